@@ -1,0 +1,1 @@
+"""Tagging text with a trained model."""

@@ -1,0 +1,1 @@
+"""Training recipes for the tagger and the word vectors."""
