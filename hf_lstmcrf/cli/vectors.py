@@ -1,0 +1,65 @@
+"""`hf-lstmcrf vectors`: train or import word vectors."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+# Those that are not given are left to `train_vectors`.
+_TRAINING_OPTIONS = (
+    ("dim", int, "length of a vector (default: 128)"),
+    ("window", int, "most context words on either side (default: 5)"),
+    ("negatives", int, "random words for each true context word (default: 5)"),
+    ("epochs", int, "passes over the text (default: 5, and up to 50 for a small text)"),
+    ("learning_rate", float, "first step size (default: 0.025)"),
+    ("min_count", int, "leave out words that occur less often (default: 5)"),
+    ("max_words", int, "keep only this many of the most frequent words"),
+    ("subsample", float, "thin out words above this share of the text; 0 keeps all (default: 1e-4)"),
+    ("threads", int, "default: one a core"),
+    ("seed", int, "with one thread, the same seed gives the same vectors (default: 0)"),
+)
+
+
+def add_command(commands: Any) -> None:
+    """Add `vectors` and its own commands."""
+    parser = commands.add_parser("vectors", help="train or import word vectors")
+    actions = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    train = actions.add_parser("train", help="train skip-gram vectors on text")
+    train.add_argument("text", metavar="TEXT", nargs="+", type=Path, help="files with a sentence or paragraph a line")
+    for name, kind, text in _TRAINING_OPTIONS:
+        train.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=text)
+    train.add_argument("--lowercase", action="store_true", help="lower-case every word")
+    train.set_defaults(run=run, make=_train)
+
+    read = actions.add_parser("import", help="turn a GloVe, word2vec or fastText text file into a model")
+    read.add_argument("file", metavar="FILE", help="a word and its numbers on each line")
+    read.add_argument("--max-words", type=int, metavar="N", help="keep only the first N words")
+    read.set_defaults(run=run, make=_import)
+
+    for action in (train, read):
+        action.add_argument("--output", required=True, type=Path, metavar="DIR", help="folder for the model")
+        action.add_argument("--overwrite", action="store_true", help="replace a model that is already there")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Make the vectors and save them."""
+    from ..training.output import check_output, replacing
+
+    check_output(args.output, args.overwrite)
+    model = args.make(args)
+    with replacing(args.output) as folder:
+        model.save_pretrained(folder)
+    print(f"Saved {model.config.vocab_size:,} vectors of {model.config.dim} dimensions to {args.output}")
+
+
+def _train(args: argparse.Namespace) -> Any:
+    from ..training.vectors import train_vectors
+
+    given = {name: value for name, *_ in _TRAINING_OPTIONS if (value := getattr(args, name)) is not None}
+    return train_vectors(args.text, lowercase=args.lowercase, **given)
+
+
+def _import(args: argparse.Namespace) -> Any:
+    from ..training.vectors import load_vectors
+
+    return load_vectors(args.file, args.max_words)
