@@ -27,7 +27,10 @@ def split_tag(tag: str) -> tuple[str, str] | None:
 
 def marks_spans(labels: Iterable[str]) -> bool:
     """Say whether a set of labels marks spans, as opposed to giving each word a class of its own."""
-    return all(split_tag(label) is not None for label in labels)
+    labels = set(labels)
+    # Bare letters such as U and L (upper and lower case) are classes, unless B, I or O stands among them.
+    only_letters = bool(labels) and labels <= set("MELSU")
+    return not only_letters and all(split_tag(label) is not None for label in labels)
 
 
 def join_tag(role: str, kind: str) -> str:

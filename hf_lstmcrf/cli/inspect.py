@@ -1,0 +1,49 @@
+"""`hf-lstmcrf inspect`: show what was understood of some tagged data."""
+
+import json
+from argparse import Namespace
+from typing import Any
+
+from .data_options import DATA_HELP, add_data_options, read_options
+
+_LISTED_PLACES = 20
+
+
+def add_command(commands: Any) -> None:
+    about = "Show how tagged data is read: its columns, tag scheme, sizes and labels."
+    parser = commands.add_parser("inspect", help="show how tagged data is read", description=about)
+    parser.add_argument("data", metavar="DATA", help=DATA_HELP)
+    parser.add_argument("--json", action="store_true", help="print JSON, with one object a split")
+    add_data_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: Namespace) -> None:
+    from ..data.loading import read_splits
+    from ..data.summary import summarize
+
+    splits = {split: summarize(parts) for split, parts in read_splits(args.data, read_options(args)).items()}
+    if args.json:
+        print(json.dumps(splits, indent=2))
+    else:
+        _print_summaries(splits)
+
+
+def _print_summaries(splits: dict[str, dict[str, Any]]) -> None:
+    from ..evaluation.tables import print_table
+
+    summaries = splits.values()
+    files = [[split, *file.values()] for split, summary in splits.items() for file in summary["files"]]
+    print_table("Sources", ["split", "name", "format", "word column", "tag column"], files, labels=5)
+    sizes = [[key, *(summary[key] for summary in summaries)] for key in ("scheme", "documents", "sentences", "words")]
+    sizes += [
+        [f"{key} sentence", *(round(summary["lengths"][key]) for summary in summaries)]
+        for key in ("shortest", "median", "longest")
+    ]
+    print_table("Sizes", ["", *splits], sizes)
+    for key in ("entities", "tags"):
+        names = dict.fromkeys(name for summary in summaries for name in summary[key])
+        rows = [[name or "(untyped)", *(summary[key].get(name, 0) for summary in summaries)] for name in names]
+        print_table(key.capitalize(), ["", *splits], rows)
+    places = [[place] for summary in summaries for place in summary["ill_formed"]]
+    print_table(f"Ill-formed spans: {len(places):,} (--json lists all)", ["place"], places[:_LISTED_PLACES])

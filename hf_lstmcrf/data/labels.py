@@ -1,0 +1,39 @@
+"""The labels that a model needs for some data."""
+
+import logging
+from collections.abc import Iterable
+
+from datasets import Dataset
+
+from ..errors import InputError
+from ..models.schemes import OUTSIDE, join_tag, marks_spans, split_tag
+
+logger = logging.getLogger(__name__)
+
+
+def label_names(dataset: Dataset) -> list[str]:
+    """Give O, then B-X and I-X for each type in order; or, for plain tags, the tags in order."""
+    tags = _distinct_tags(dataset)
+    if not marks_spans(tags):
+        return sorted(tags)
+    kinds = {parts[1] for tag in tags - {OUTSIDE} if (parts := split_tag(tag))}
+    return [OUTSIDE, *(join_tag(role, kind) for kind in sorted(kinds) for role in "BI")]
+
+
+def check_labels(dataset: Dataset, labels: Iterable[str], name: str) -> None:
+    """Warn of tags that a model with these labels cannot give, and refuse data with another kind of tag altogether."""
+    known = set(labels)
+    tags = _distinct_tags(dataset)
+    unknown = sorted(tags - known)
+    if not unknown:
+        return
+    if marks_spans(known) != marks_spans(tags):
+        raise InputError(
+            f"{name}: has tags such as {unknown[0]!r}, but the model gives tags such as {min(known)!r}; "
+            "--tag-column chooses another column"
+        )
+    logger.warning("%s: the model lacks these tags, which count as missed: %s", name, ", ".join(unknown))
+
+
+def _distinct_tags(dataset: Dataset) -> set[str]:
+    return set(dataset.with_format("arrow")[:]["tags"].combine_chunks().flatten().unique().to_pylist())

@@ -1,0 +1,39 @@
+"""Tags as people type them: which sets of tags mark spans, and how each is properly spelled."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+
+from ..models.schemes import OUTSIDE, join_tag, marks_spans
+
+_PREFIXED = re.compile(r"(?P<prefix>[BIMELSU])(?: *[-_–] *(?P<type>\S.*))?", re.IGNORECASE)
+_SUFFIXED = re.compile(r"(?P<type>.+)[-_](?P<prefix>[BIES])")
+
+
+def parse_tag(tag: str) -> tuple[str, str] | None:
+    """Give the prefix and the type of `B-PER`, `b-per`, `B_PER` or `PER-B`, or None for a plain tag."""
+    if tag.upper() == OUTSIDE:
+        return OUTSIDE, ""
+    match = _PREFIXED.fullmatch(tag) or _SUFFIXED.fullmatch(tag)
+    return (match["prefix"].upper(), match["type"] or "") if match else None
+
+
+def are_span_tags(counts: Mapping[str, int]) -> bool:
+    """Say whether tags with these counts are meant to mark spans. A few typing errors do not change the answer."""
+    parsed = {tag: parts for tag in counts if (parts := parse_tag(tag))}
+    if len(parsed) == len(counts):
+        return marks_spans(join_tag(*parts) for parts in parsed.values())
+    prefixes = {prefix for prefix, kind in parsed.values() if kind or {"B", "I", OUTSIDE} <= parsed.keys()}
+    most_tags = 2 * len(parsed) >= len(counts)
+    most_words = 2 * sum(counts[tag] for tag in parsed) >= sum(counts.values())
+    return bool(prefixes & {"B", "I"}) and (most_tags or most_words)
+
+
+def proper_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """Spell each span tag as `PREFIX-type`. Types that differ only in case take their most frequent spelling."""
+    parsed = {tag: parts for tag in counts if (parts := parse_tag(tag))}
+    kinds: Counter[str] = Counter()
+    for tag, (_, kind) in parsed.items():
+        kinds[kind] += counts[tag]
+    usual = {kind.casefold(): kind for kind, _ in reversed(kinds.most_common())}
+    return {tag: join_tag(prefix, usual[kind.casefold()]) for tag, (prefix, kind) in parsed.items()}

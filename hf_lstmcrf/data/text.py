@@ -1,0 +1,74 @@
+"""Opening a text file, however it was compressed and encoded."""
+
+import codecs
+import io
+import logging
+import lzma
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+import chardet
+import smart_open
+
+from ..errors import InputError
+
+logger = logging.getLogger(__name__)
+
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_BLOCK = 1 << 16
+
+
+@contextmanager
+def open_text(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[TextIO]:
+    """Stream a file as text with `\\n` line ends. Its suffix gives the compression, and its bytes the encoding.
+
+    Bytes that cannot be decompressed or decoded raise `InputError`, even while the caller is reading.
+    """
+    try:
+        with smart_open.open(Path(path).absolute(), "rb") as file:
+            # A pipe cannot be read a second time.
+            raw = file if encoding or file.seekable() else io.BytesIO(file.read())
+            encoding = encoding or _detect_encoding(raw, path)
+            with io.TextIOWrapper(raw, _codec(encoding)) as text:
+                yield text
+    except UnicodeError as error:
+        if isinstance(error, UnicodeEncodeError):
+            raise
+        raise InputError(
+            f"{_undecodable_place(path, str(encoding))}: not {encoding} text; name its encoding with --encoding"
+        ) from error
+    except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise  # the system's own error, which may be about another file
+        raise InputError(f"{path}: cannot be decompressed: {error}") from error
+
+
+def _detect_encoding(raw: BinaryIO, path: str | os.PathLike[str]) -> str:
+    # ASCII says nothing about the encoding, and a file may hold megabytes of it before its first accent.
+    blocks = iter(lambda: raw.read(_BLOCK) + raw.readline(_BLOCK), b"")
+    sample = next((block for block in blocks if not block.isascii()), b"")
+    raw.seek(0)
+    encoding = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")["encoding"] or "utf-8"
+    if not encoding.lower().startswith("utf"):
+        logger.info("%s: read as %s (--encoding names another)", path, encoding)
+    return encoding
+
+
+def _codec(encoding: str) -> str:
+    try:
+        "".encode(encoding)  # unlike `codecs.lookup`, this also refuses codecs such as hex
+        return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    except LookupError:
+        raise InputError(f"unknown encoding {encoding!r}") from None
+
+
+def _undecodable_place(path: str | os.PathLike[str], encoding: str) -> str:
+    """Text is decoded a block at a time, so the line at fault takes a second reading."""
+    if not Path(path).is_file() or codecs.lookup(encoding).name in ("utf-16", "utf-32"):
+        return str(path)
+    with smart_open.open(Path(path).absolute(), encoding=encoding, errors="replace") as lines:
+        return next((f"{path}:{number}" for number, line in enumerate(lines, 1) if "\ufffd" in line), str(path))

@@ -1,0 +1,60 @@
+"""Scores as tables for the terminal."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_MAX_MATRIX_TAGS = 20
+_LISTED_CONFUSIONS = 20
+_UNTYPED = "(untyped)"
+
+
+def print_scores(scores: Mapping[str, Any]) -> None:
+    """Print what `score_tags` gives: overall, by type, by tag, and the confusions."""
+    overall = [[_percent(scores[name]) for name in ("precision", "recall", "f1", "accuracy")]]
+    title = "Words, in %" if scores["mode"] == "plain" else f"Entities as {scores['mode']} counts them, in %"
+    print_table(title, ["precision", "recall", "F1", "token accuracy"], overall, labels=0)
+    for title, heading, key in (("By entity type", "type", "entities"), ("By tag", "tag", "tags")):
+        rows = [
+            [name or _UNTYPED, *(_percent(row[score]) for score in ("precision", "recall", "f1")), row["support"]]
+            for name, row in scores[key].items()
+        ]
+        print_table(title, [heading, "precision", "recall", "F1", "support"], rows)
+    _print_confusion(scores["confusion"])
+
+
+def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> None:
+    """Print a table, if it has rows, whole and with its text as it stands. The first `labels` columns align left."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for number, heading in enumerate(headings):
+        table.add_column(_cell(heading), justify="left" if number < labels else "right")
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    if table.row_count:
+        # At the terminal's width, or at 80 columns in a pipe, rich would cut names and figures short.
+        Console(file=sys.stdout, width=1_000_000).print(Text(title, style="bold"), table, "")
+
+
+def _print_confusion(confusion: Mapping[str, Mapping[str, int]]) -> None:
+    if len(confusion) <= _MAX_MATRIX_TAGS:
+        matrix = [[gold, *(count or "." for count in row.values())] for gold, row in confusion.items()]
+        print_table("Confusion matrix: gold tags down, predicted tags across", ["", *confusion], matrix)
+        return
+    errors = [(gold, tag, n) for gold, row in confusion.items() for tag, n in row.items() if n and tag != gold]
+    errors.sort(key=lambda error: -error[2])
+    title = "Most frequent confusions (evaluate --json has the whole matrix)"
+    print_table(title, ["gold", "predicted", "words"], errors[:_LISTED_CONFUSIONS], labels=2)
+
+
+def _cell(value: object) -> Text:
+    text = f"{value:,}" if isinstance(value, int) else str(value)
+    return Text(text if text.isprintable() else repr(text))
+
+
+def _percent(fraction: float) -> str:
+    return f"{100 * fraction:.2f}"
