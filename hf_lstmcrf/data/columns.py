@@ -1,207 +1,168 @@
-"""Column files: one word a line, and a blank line between sentences."""
+"""Column files: one word a line, and a blank line between sentences.
 
+Most lines recur, so each distinct line is judged once, and the file's order matters only at the end.
+"""
+
+import logging
 import re
-import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import pairwise
+from collections.abc import Collection
+from itertools import compress, pairwise
 from operator import itemgetter
 from pathlib import Path
 
+import numpy as np
+
 from ..errors import InputError
-from .layout import infer_layout
+from .fields import Row, split_lines
+from .layout import Layout, infer_layout
 from .spelling import are_span_tags, parse_tag
-from .tagged import MAX_SENTENCE_WORDS, TAG_COLUMNS, WORD_COLUMNS, ReadOptions, TaggedText
+from .tagged import TAG_COLUMNS, WORD_COLUMNS, ReadOptions, TaggedText
 from .text import open_text
 
-MAX_LINE_CHARACTERS = 1_000_000
+logger = logging.getLogger(__name__)
 
-_DOCSTART = re.compile(r'[ \t"]*-DOCSTART-"?(\s|$)', re.IGNORECASE)
+MAX_LINE_CHARACTERS = 1_000_000
+_SUSPICIOUS_WORDS = 1_000
+
+_WORD, _COMMENT, _BLANK, _DOCUMENT = range(4)
+_BOUNDARY = re.compile(r'(?P<blank>\s*$|""(\t"")+$)|[ \t"]*-DOCSTART-"?(\s|$)', re.IGNORECASE)
 _NEWDOC = re.compile(r"#\s*(newdoc|begin document)\b")
 _METADATA = re.compile(r"#+ ?\w[\w .]* = ")
-_QUOTED = re.compile(r'"(?:[^"]|"")*"')
-
-Row = tuple[str, ...]
+_REMARK = re.compile(r"#+(\s|$)")
+# Files that were joined keep their byte-order marks.
+_INNER_BOM = re.compile("^\ufeff(?![\t ])", re.MULTILINE)
 
 
 def read_columns(path: Path, options: ReadOptions) -> TaggedText:
     """Read a file with tabs or spaces between its columns."""
-    name = str(path)
-    lines = list(_read_lines(path, options.encoding))
-    # By line number, the lines that may be words. Whether one that starts with `#` is depends on the rest.
-    filled = {number: line for number, line in enumerate(lines, 1) if line and not line.isspace()}
-    new_documents = [n for n, line in filled.items() if "-" in line[:3] and _DOCSTART.match(line)]
-    for number in new_documents:
-        del filled[number]
-    if not filled:
-        raise InputError(f"{name}: holds no tagged words")
-    hashed = {number for number, line in filled.items() if line[0] == "#"}
-    if len(hashed) == len(filled):
-        hashed = {number for number in hashed if filled[number][1:2] == " "} if len(hashed) > 1 else set()
-        hashed = hashed if len(hashed) < len(filled) else set()
-
-    rows, tabbed = _split_lines(filled, hashed)
-    width = _check_width(name, rows, hashed, tabbed)
-    header = _take_header(name, rows, hashed)
-    certain = [row for number, row in rows.items() if number not in hashed]
-    if not certain:
-        raise InputError(f"{name}: holds no tagged words")
-    columns = [Counter(map(itemgetter(column), certain)) for column in range(width)]
-    if width == 10 and all(re.fullmatch(r"\d+([-.]\d+)?", value) for value in columns[0]):
-        raise InputError(f"{name}: CoNLL-U is not supported; cut it down to a word and a tag column")
-    layout = infer_layout(name, columns, header, options)
-
-    comments = _find_comments(name, rows, filled, hashed, width, columns[layout.tags], layout.tags)
-    new_documents += [number for number in comments if _NEWDOC.match(filled[number])]
-    for number in comments:
-        del rows[number]
-
-    numbers = list(rows)
-    words = list(map(itemgetter(layout.words), rows.values()))
-    tags = list(map(itemgetter(layout.tags), rows.values()))
-    for values, what in ((words, "word"), (tags, "tag")):
-        if "" in values:
-            raise InputError(f"{name}:{numbers[values.index('')]}: the {what} is missing")
-    starts, documents = _find_sentences(numbers, comments, set(new_documents))
-    cuts = [slice(start, end) for start, end in pairwise([*starts, len(numbers)])]
-    return TaggedText(
-        name=name,
-        format=f"{'tab' if tabbed else 'space'}-separated columns",
-        token_column=str(layout.words + 1),
-        tag_column=str(layout.tags + 1),
-        other_tag_columns=[str(column + 1) for column in layout.other_tags],
-        words=[words[cut] for cut in cuts],
-        tags=[tags[cut] for cut in cuts],
-        places=[numbers[cut] for cut in cuts],
-        documents=documents if new_documents else None,
-    )
+    return _ColumnFile(str(path), _read_lines(path, options.encoding)).read(options)
 
 
-def _read_lines(path: Path, encoding: str | None) -> Iterator[str]:
+def _read_lines(path: Path, encoding: str | None) -> list[str]:
+    lines: list[str] = []
+    shared: dict[str, str] = {}
     with open_text(path, encoding) as file:
-        last_blank = 0
-        for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARACTERS + 2), ""), 1):
-            if "\0" in line:
-                raise InputError(f"{path}:{number}: binary data, not text; if it is UTF-16, say so with --encoding")
-            # Files that were joined keep their byte-order marks.
-            line = line.removesuffix("\n") if line[1:2] in "\t " else line.removesuffix("\n").removeprefix("\ufeff")
-            if len(line) > MAX_LINE_CHARACTERS:
+        while block := file.read(MAX_LINE_CHARACTERS) + file.readline(MAX_LINE_CHARACTERS + 1):
+            if "\0" in block:
+                number = len(lines) + block.count("\n", 0, block.index("\0")) + 1
+                raise InputError(f"{path}:{number}: binary data, not text; for UTF-16, give --encoding utf-16-le")
+            new = (_INNER_BOM.sub("", block) if "\ufeff" in block else block).removesuffix("\n").split("\n")
+            if len(longest := max(new, key=len)) > MAX_LINE_CHARACTERS:
+                number = len(lines) + new.index(longest) + 1
                 raise InputError(f"{path}:{number}: a line of more than {MAX_LINE_CHARACTERS:,} characters")
-            if not line or line.isspace():
-                last_blank = number
-            elif number - last_blank > MAX_SENTENCE_WORDS:
-                raise InputError(
-                    f"{path}:{last_blank + 1}: a sentence of more than {MAX_SENTENCE_WORDS:,} words; "
-                    "put a blank line between sentences"
-                )
-            yield sys.intern(line)
+            lines += map(shared.setdefault, new, new)
+    return lines
 
 
-def _split_lines(lines: dict[int, str], hashed: set[int]) -> tuple[dict[int, Row], bool]:
-    """Split on tabs if most lines have one, else on ASCII spaces. Most lines recur, and are split only once."""
-    certain = {line for number, line in lines.items() if number not in hashed}
-    tabbed = 2 * sum("\t" in line.strip("\t") for line in certain) >= len(certain)
-    distinct = set(lines.values())
-    if not tabbed:
-        split = {line: _split_on_spaces(line) for line in distinct}
-    else:
-        split = {line: tuple(field.strip(" ") or field for field in line.split("\t")) for line in distinct}
-        if len({len(split[line]) for line in certain}) > 1:
-            split = {line: _even_out(line, row) for line, row in split.items()}
-        split = _unquote(split, certain)
-    return {number: split[line] for number, line in lines.items()}, tabbed
+class _ColumnFile:
+    def __init__(self, name: str, lines: list[str]) -> None:
+        self.name = name
+        self.lines = lines
+        self.kinds = dict.fromkeys(lines, _WORD)
+        for boundary in filter(None, map(_BOUNDARY.match, self.kinds)):
+            self.kinds[boundary.string] = _DOCUMENT if boundary["blank"] is None else _BLANK
 
+    def read(self, options: ReadOptions) -> TaggedText:
+        filled = [line for line, kind in self.kinds.items() if kind == _WORD]
+        # Lines that start with `#` may be comments, so the others say what a word's line looks like.
+        certain = [line for line in filled if line[0] != "#"] or [line for line in filled if not line.startswith("# ")]
+        doubtful = {line for line in filled if line[0] == "#"}.difference(certain)
+        rows, tabbed = split_lines(certain, doubtful)
+        header = self._take_header(certain, rows)
+        if not certain:
+            raise InputError(f"{self.name}: holds no tagged words")
+        width = self._check_width(certain, rows, tabbed)
+        columns = [Counter(map(itemgetter(column), map(rows.__getitem__, certain))) for column in range(width)]
+        if width == 10 and all(re.fullmatch(r"\d+([-.]\d+)?", value) for value in columns[0]):
+            raise InputError(f"{self.name}: CoNLL-U is not supported; give a column file or Parquet")
+        layout = infer_layout(self.name, columns, header, options)
+        self._mark_comments(doubtful, rows, columns, layout)
+        return self._gather(rows, layout, f"{'tab' if tabbed else 'space'}-separated columns")
 
-def _split_on_spaces(line: str) -> Row:
-    return tuple(filter(None, line.replace("\t", " ").split(" ")))
+    def _take_header(self, certain: list[str], rows: dict[str, Row]) -> list[str]:
+        """Remove a first line that names the columns, and give the names."""
+        titles = [title.lower() for title in rows[certain[0]]] if certain else []
+        if set(titles).isdisjoint(WORD_COLUMNS) or set(titles).isdisjoint(TAG_COLUMNS):
+            return []
+        if len(titles) > 2 and any(title.startswith("sent") for title in titles):
+            raise self._error(certain[0], "sentence ids are not supported; put a blank line between sentences instead")
+        self.kinds[certain.pop(0)] = _BLANK
+        return titles[: len(rows[certain[0]])] if certain else []
 
+    def _check_width(self, certain: list[str], rows: dict[str, Row], tabbed: bool) -> int:
+        widths = Counter(len(rows[line]) for line in certain)
+        width = next((width for width, _ in widths.most_common() if width > 1), 0)
+        if widths[1] > 2 * widths[width]:
+            line = next(line for line in certain if len(rows[line]) == 1)
+            raise self._error(line, f"expected a word and a tag with a tab or a space between, not {line[:60]!r}")
+        if len(widths) > 1:
+            line = next(line for line in certain if len(rows[line]) != width)
+            advice = "; only in a tab file can a word hold spaces" if len(rows[line]) > width and not tabbed else ""
+            raise self._ragged(line, rows[line], width, advice)
+        return width
 
-def _even_out(line: str, row: Row) -> Row:
-    """Undo what typing does to a tab file: tabs that only align or trail, and a space before a span tag."""
-    if len(row) == 1 and parse_tag(_split_on_spaces(line)[-1]):
-        return _split_on_spaces(line)
-    return row[:1] + tuple(field for field in row[1:] if field.strip(" "))
+    def _mark_comments(
+        self, doubtful: Collection[str], rows: dict[str, Row], columns: list[Counter[str]], layout: Layout
+    ) -> None:
+        """Tell comments from words such as `#` and `#Oslo`, whose lines have the columns and the tags of the others."""
+        if not doubtful:
+            return
+        known_tags = columns[layout.tags]
+        has_spans = are_span_tags(known_tags)
+        in_sentence = {
+            line
+            for before, line in pairwise(self.lines)
+            if line in doubtful and before not in doubtful and self.kinds[before] == _WORD
+        }
+        for line in filter(doubtful.__contains__, self.kinds):
+            row, is_inside = rows[line], line in in_sentence
+            is_remark = _REMARK.match(line) is not None
+            if _METADATA.match(line) or (is_remark and 0 not in (layout.words, layout.tags)):
+                is_comment = True
+            elif len(row) == len(columns):
+                tag = row[layout.tags]
+                # A lone letter may as well be the end of a remark: "# part B".
+                is_new_tag = (tag == "O" or len(tag) > 2) and bool(parse_tag(tag)) if has_spans else "\t" in line
+                is_comment = is_remark and not (tag in known_tags or is_new_tag or is_inside)
+            elif line.rstrip().startswith("# ") if is_inside else is_remark or " " in line.rstrip():
+                is_comment = True
+            else:
+                raise self._ragged(line, row, len(columns))
+            if is_comment:
+                self.kinds[line] = _DOCUMENT if _NEWDOC.match(line) else _COMMENT
 
+    def _gather(self, rows: dict[str, Row], layout: Layout, format: str) -> TaggedText:
+        kinds = np.frombuffer(bytes(map(self.kinds.__getitem__, self.lines)), np.uint8)
+        positions = np.flatnonzero(kinds == _WORD)
+        word_rows = list(map(rows.__getitem__, compress(self.lines, (kinds == _WORD).tobytes())))
+        words = list(map(itemgetter(layout.words), word_rows))
+        tags = list(map(str.strip, map(itemgetter(layout.tags), word_rows)))
+        numbers = positions + 1
+        for values, what in ((words, "word"), (tags, "tag")):
+            if not all(values):
+                raise InputError(f"{self.name}:{numbers[values.index('')]}: the {what} is missing")
 
-def _unquote(split: dict[str, Row], certain: set[str]) -> dict[str, Row]:
-    """Remove a spreadsheet's quoting. One bare quotation mark shows that the file has none, and they are words."""
-    quoted = [field for line in certain if '"' in line for field in split[line] if '"' in field]
-    is_needed = any('"' in field[1:-1] or "," in field for field in quoted) or len(quoted) >= len(certain)
-    if not (is_needed and all(map(_QUOTED.fullmatch, quoted))):
-        return split
-    return {
-        line: tuple(field[1:-1].replace('""', '"') if _QUOTED.fullmatch(field) else field for field in row)
-        for line, row in split.items()
-    }
+        starts = np.flatnonzero(np.diff(np.cumsum(kinds >= _BLANK)[positions], prepend=-1))
+        if len(starts) == 1 and len(words) > _SUSPICIOUS_WORDS:
+            logger.warning("%s: has no blank line between sentences, so it is one sentence", self.name)
+        documents = np.unique(np.cumsum(kinds == _DOCUMENT)[positions[starts]], return_inverse=True)[1]
+        bounds = [*starts.tolist(), len(words)]
+        return TaggedText(
+            name=self.name,
+            format=format,
+            token_column=str(layout.words + 1),
+            tag_column=str(layout.tags + 1),
+            other_tag_columns=[str(column + 1) for column in layout.other_tags],
+            words=[words[start:end] for start, end in pairwise(bounds)],
+            tags=[tags[start:end] for start, end in pairwise(bounds)],
+            places=[numbers[start:end] for start, end in pairwise(bounds)],
+            documents=documents.tolist() if _DOCUMENT in kinds else None,
+        )
 
+    def _ragged(self, line: str, row: Row, width: int, advice: str = "") -> InputError:
+        found = f"{len(row)} columns" if len(row) > 1 else "1 column"
+        return self._error(line, f"{found} where other lines have {width}: {line[:60]!r}{advice}")
 
-def _check_width(name: str, rows: dict[int, Row], hashed: set[int], tabbed: bool) -> int:
-    widths = Counter(len(row) for number, row in rows.items() if number not in hashed)
-    width = next((width for width, _ in widths.most_common() if width > 1), None)
-    if width is None or widths[1] > 2 * widths[width]:
-        number = next(number for number, row in rows.items() if number not in hashed and len(row) == 1)
-        raise InputError(f"{name}:{number}: expected a word and its tag, with a tab or a space between them")
-    if len(widths) > 1:
-        number = next(number for number, row in rows.items() if number not in hashed and len(row) != width)
-        raise _ragged(name, number, rows[number], width, "" if tabbed else "; words with spaces need a tab file")
-    return width
-
-
-def _ragged(name: str, number: int, row: Row, width: int, advice: str = "") -> InputError:
-    found = f"{len(row)} columns" if len(row) > 1 else "1 column"
-    text = " ".join(row)[:60]
-    return InputError(f"{name}:{number}: {found} where other lines have {width}: {text!r}{advice * (len(row) > width)}")
-
-
-def _take_header(name: str, rows: dict[int, Row], hashed: set[int]) -> list[str]:
-    """Remove a first row that names the columns, and give the names."""
-    number = next(number for number in rows if number not in hashed)
-    titles = [title.lower() for title in rows[number]]
-    if not (set(titles) & set(WORD_COLUMNS) and set(titles) & set(TAG_COLUMNS)):
-        return []
-    if len(titles) > 2 and any(title.startswith("sent") for title in titles):
-        raise InputError(f"{name}:{number}: sentence ids are not supported; put a blank line between sentences instead")
-    del rows[number]
-    return titles
-
-
-def _find_comments(
-    name: str,
-    rows: dict[int, Row],
-    lines: dict[int, str],
-    hashed: set[int],
-    width: int,
-    tags: Counter[str],
-    column: int,
-) -> set[int]:
-    """Tell comments from words such as `#` and `#Oslo`: a word's line has the columns and the tag of the others."""
-    spans = are_span_tags(tags)
-    comments: set[int] = set()
-    in_sentence = False
-    for number in sorted(hashed):
-        row, line = rows[number], lines[number]
-        in_sentence = in_sentence if number - 1 in comments else number - 1 in rows
-        is_remark = row[0].strip("#") == "" or line[1:2] in "# "
-        if len(row) == width and not _METADATA.match(line):
-            fits = parse_tag(row[column]) if spans else row[column] in tags or in_sentence or "\t" in line
-            if fits or not is_remark:
-                continue
-        elif not (is_remark and (line != "#" or not in_sentence)) and (in_sentence or " " not in line.strip()):
-            raise _ragged(name, number, row, width)
-        comments.add(number)
-    return comments
-
-
-def _find_sentences(numbers: Sequence[int], comments: set[int], new_documents: set[int]) -> tuple[list[int], list[int]]:
-    """Give each sentence's first row and its document, from the lines that lie between the rows."""
-    starts, documents = [0], [0]
-    for row, (previous, number) in enumerate(pairwise(numbers), 1):
-        if number == previous + 1:
-            continue
-        between = range(previous + 1, number)
-        is_new_document = not new_documents.isdisjoint(between)
-        if is_new_document or not comments.issuperset(between):
-            starts.append(row)
-            documents.append(documents[-1] + is_new_document)
-    return starts, documents
+    def _error(self, line: str, cause: str) -> InputError:
+        return InputError(f"{self.name}:{self.lines.index(line) + 1}: {cause}")

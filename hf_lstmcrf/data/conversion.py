@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from ..errors import InputError
-from ..models.schemes import Span, find_spans, write_iob2
+from ..models.schemes import OUTSIDE, Span, find_spans, write_iob2
 from .spelling import are_span_tags, proper_spellings
 from .tagged import TaggedText
 
 logger = logging.getLogger(__name__)
 
 PLAIN = "plain"
+
+_Run = tuple[str, ...]
 
 # The prefixes that may open and close a span, in the schemes that have a rule for it.
 _EDGES = {"IOB2": ("B", "BI"), "BIOES": ("BS", "ES"), "BMES": ("BS", "ES"), "BILOU": ("BU", "LU")}
@@ -66,32 +68,30 @@ def _name_numbers(text: TaggedText, label_names: Sequence[str] | None) -> Tagged
 
 
 def _to_iob2(text: TaggedText) -> Converted:
-    spans = [find_spans(tags) for tags in text.tags]
-    scheme = _name_scheme(text, spans)
+    # Many sentences have the same run of tags, which is converted once.
+    runs = Counter(map(tuple, text.tags))
+    spans = {run: find_spans(run) for run in runs}
+    scheme = _name_scheme(runs, spans)
+    if scheme != "IOB2":
+        logger.info("%s: the tags are in %s, and are read as IOB2", text.name, scheme)
     ill_formed = []
     if scheme in _EDGES:
         opening, closing = _EDGES[scheme]
         ill_formed = [
             text.where(sentence, start)
             for sentence, tags in enumerate(text.tags)
-            for start, end, _ in spans[sentence]
+            for start, end, _ in spans[tuple(tags)]
             if tags[start][0] not in opening or tags[end - 1][0] not in closing
         ]
-    if scheme != "IOB2":
-        logger.info("%s: the tags are in %s, and are read as IOB2", text.name, scheme)
     if ill_formed:
-        logger.warning(
-            "%s: a span breaks the rules of %s (%d in all), and is read as conlleval reads it",
-            ill_formed[0],
-            scheme,
-            len(ill_formed),
-        )
-    iob2 = [write_iob2(found, len(tags)) for found, tags in zip(spans, text.tags, strict=True)]
-    return Converted(replace(text, tags=iob2), scheme, ill_formed)
+        message = "%s: a span breaks the rules of %s (%d in all), and is read as conlleval reads it"
+        logger.warning(message, ill_formed[0], scheme, len(ill_formed))
+    iob2 = {run: write_iob2(found, len(run)) for run, found in spans.items()}
+    return Converted(replace(text, tags=[iob2[tuple(tags)] for tags in text.tags]), scheme, ill_formed)
 
 
-def _name_scheme(text: TaggedText, spans: list[list[Span]]) -> str:
-    prefixes = {tag[0] for tag in _count_tags([text])}
+def _name_scheme(runs: Counter[_Run], spans: dict[_Run, list[Span]]) -> str:
+    prefixes = {tag[0] for tag in set(chain.from_iterable(runs))}
     if prefixes & {"L", "U"}:
         return "BILOU"
     if "M" in prefixes:
@@ -101,10 +101,9 @@ def _name_scheme(text: TaggedText, spans: list[list[Span]]) -> str:
     if "B" not in prefixes:
         return "IO" if "I" in prefixes else "IOB2"
     # IOB1 and IOB2 differ only in how they open a span that does not touch another of its type.
-    openings = Counter(
-        tags[start][0]
-        for tags, found in zip(text.tags, spans, strict=True)
-        for start, _, kind in found
-        if start == 0 or tags[start - 1] == "O" or tags[start - 1][2:] != kind
-    )
+    openings: Counter[str] = Counter()
+    for run, count in runs.items():
+        for start, _, kind in spans[run]:
+            if start == 0 or run[start - 1] == OUTSIDE or run[start - 1][2:] != kind:
+                openings[run[start][0]] += count
     return "IOB1" if openings["I"] > openings["B"] else "IOB2"

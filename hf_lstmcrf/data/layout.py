@@ -21,7 +21,7 @@ class Layout(NamedTuple):
 
 
 def infer_layout(name: str, columns: Sequence[Counter[str]], header: Sequence[str], options: ReadOptions) -> Layout:
-    """Choose the columns that the options leave open, from how often each value stands in each."""
+    """Choose the columns that the options leave open, from the values that each holds."""
     words = _chosen(name, options.token_column, len(columns), header)
     tags = _chosen(name, options.tag_column, len(columns), header)
     if words is None:
@@ -58,7 +58,7 @@ def _chosen(name: str, column: str | int | None, width: int, header: Sequence[st
 
 
 def _is_placeholder(counts: Counter[str]) -> bool:
-    return counts.keys() <= _PLACEHOLDERS
+    return all(value.strip() in _PLACEHOLDERS for value in counts)
 
 
 def _is_numeric(counts: Counter[str]) -> bool:

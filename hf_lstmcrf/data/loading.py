@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 Source = str | os.PathLike[str] | Dataset | Mapping[str, Dataset]
 
 _SAMPLE = Path(__file__).parent / "sample"
-# The Hub's own `conll2003` is a loading script, which `datasets` no longer runs. This copy is Parquet, with label names.
+# The Hub's own `conll2003` is a loading script, which `datasets` no longer runs. This copy is Parquet.
 _HUB_NAMES = {"conll2003": "tomaarsen/conll2003"}
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _COMPRESSION_SUFFIXES = {".gz", ".bz2", ".xz", ".zst"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ..errors import InputError
 
@@ -33,8 +34,8 @@ class TaggedText:
     tag_column: str
     words: list[list[str]]
     tags: list[list[str]]
-    # For each sentence, the line of each of its words, or one line or row for them all.
-    places: Sequence[Sequence[int] | int]
+    # For each sentence, an array with the line of each word, or one int: the line or row of them all.
+    places: Sequence[Any]
     # For each sentence, its document, counted from 0.
     documents: list[int] | None = None
     # The other columns that the reader might have taken for the tags.

@@ -1,6 +1,7 @@
 """Tag schemes: what a tag's name means, and the spans that a run of tags stands for."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 OUTSIDE = "O"
@@ -17,6 +18,7 @@ class Span(NamedTuple):
     type: str
 
 
+@lru_cache(maxsize=4096)
 def split_tag(tag: str) -> tuple[str, str] | None:
     """Give a tag's role (one of B, I, O, E and S) and its type, or None for a plain tag such as `NOUN`."""
     if tag == OUTSIDE:

@@ -1,0 +1,53 @@
+"""Cutting the lines of a column file into fields."""
+
+import re
+from collections.abc import Collection
+
+from .spelling import parse_tag
+
+Row = tuple[str, ...]
+
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+# In fewer lines than this, every word may hold a space by chance.
+_ENOUGH_LINES = 5
+
+
+def split_lines(certain: Collection[str], doubtful: Collection[str]) -> tuple[dict[str, Row], bool]:
+    """Give each line's fields, and whether tabs separate them. Only the `certain` lines decide how to cut.
+
+    In a tab file a word may hold spaces. In neither kind of file does a Unicode space separate anything.
+    """
+    lines = [*certain, *doubtful]
+    has_tabs = 2 * sum("\t" in line.strip("\t ") or line.startswith(" \t") for line in certain) >= len(certain)
+    always_spaces = len(certain) >= _ENOUGH_LINES and all(" " in line.split("\t")[0].strip() for line in certain)
+    if not has_tabs or (always_spaces and len({len(_split_on_spaces(line)) for line in certain}) == 1):
+        return {line: _split_on_spaces(line) for line in lines}, False
+    rows = {line: tuple([field.strip(" ") or field for field in line.split("\t")]) for line in lines}
+    if len({len(rows[line]) for line in certain}) > 1:
+        rows = {line: _even_out(row) for line, row in rows.items()}
+    if _is_quoted([rows[line] for line in certain if '"' in line], len(certain)):
+        rows = {line: tuple(map(_unquote, row)) for line, row in rows.items()}
+    return rows, True
+
+
+def _split_on_spaces(line: str) -> Row:
+    # The only white space that is printable is the ASCII space.
+    return tuple(line.split() if line.isprintable() else filter(None, line.replace("\t", " ").split(" ")))
+
+
+def _even_out(row: Row) -> Row:
+    """Undo what typing does to a tab file: tabs that only align or trail, and a space before a span tag."""
+    row = row[:1] + tuple(field for field in row[1:] if field.strip(" "))
+    spaced = _split_on_spaces(row[0])
+    return spaced if len(row) == 1 and spaced and parse_tag(spaced[-1]) else row
+
+
+def _is_quoted(rows_with_quotes: list[Row], total: int) -> bool:
+    """Recognise a spreadsheet's quoting. One bare quotation mark shows that the marks belong to the words."""
+    fields = [field for row in rows_with_quotes for field in row if '"' in field]
+    has_reason = len(rows_with_quotes) == total or any('"' in field[1:-1] or "," in field for field in fields)
+    return has_reason and all(map(_QUOTED.fullmatch, fields))
+
+
+def _unquote(field: str) -> str:
+    return field[1:-1].replace('""', '"') if _QUOTED.fullmatch(field) else field
