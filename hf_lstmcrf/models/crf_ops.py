@@ -1,0 +1,133 @@
+"""The CRF's three operations on flat emissions `(rows, tags)`, each sent to a kernel or to portable torch."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from .backend import run_parts, to_array, use_kernels
+from .crf_torch import Chain
+from .crf_torch import likelihood as portable_likelihood
+from .crf_torch import posterior as portable_posterior
+from .crf_torch import viterbi as portable_viterbi
+from .layout import Layout
+from .transitions import UNKNOWN
+
+# Cells (rows times tags) that make a thread worth its start.
+_GRAIN = 40_000
+
+
+class _TooWide(Exception):
+    """The scores are too far apart for the kernels' scaled probabilities."""
+
+
+def _arrays(emissions: Tensor, chain: Chain, layout: Layout) -> tuple[np.ndarray, ...]:
+    return to_array(emissions), *map(to_array, chain[:3]), chain.legal, layout.rows
+
+
+def check_labels(labels: np.ndarray, count: int) -> None:
+    """Refuse an id that is neither one of `count` labels nor -100."""
+    wrong = (labels >= count) | ((labels < 0) & (labels != UNKNOWN))
+    if wrong.any():
+        raise ValueError(f"label {labels[wrong][0]} is neither between 0 and {count - 1} nor {UNKNOWN} (unknown)")
+
+
+class _Likelihood(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, emissions: Tensor, start: Tensor, transitions: Tensor, end: Tensor, rest: tuple) -> Tensor:
+        from .crf_kernels import likelihood
+
+        legal, layout, labels, owners = rest
+        arrays = _arrays(emissions, Chain(start, transitions, end, legal), layout)
+        narrow, losses, *gradients = likelihood(*arrays, layout.offsets, labels, owners)
+        if not narrow:
+            raise _TooWide
+        ctx.kept = layout.rows, layout.offsets, *gradients
+        return torch.from_numpy(losses)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, weights: Tensor) -> tuple:
+        from .crf_kernels import weigh
+
+        return *map(torch.from_numpy, weigh(to_array(weights), *ctx.kept)), None
+
+
+def negative_log_likelihood(
+    emissions: Tensor, chain: Chain, layout: Layout, labels: np.ndarray, owners: np.ndarray
+) -> Tensor:
+    """Give, for each sequence, minus the log-probability of the paths that agree with `labels[row]`.
+
+    A tag agrees with the label `owners[tag]`, and with -100.
+    """
+    if len(layout.rows) == 0:
+        # Still a function of every score, as distributed training needs.
+        return sum(each[:0].sum() for each in (emissions, *chain[:3])) + emissions.new_zeros(len(layout.lengths))
+    if not use_kernels(emissions):
+        losses = portable_likelihood(emissions, chain, layout, labels, owners)
+    else:
+        try:
+            losses = _Likelihood.apply(emissions, *chain[:3], (chain.legal, layout, labels, owners))
+        except _TooWide:
+            losses = portable_likelihood(emissions.double(), chain, layout, labels, owners).float()
+    if (impossible := to_array(losses) == np.inf).any():
+        raise ValueError(f"the labels of sequence {impossible.argmax()} need a transition that the tag scheme forbids")
+    return losses
+
+
+def best_path(emissions: Tensor, chain: Chain, layout: Layout) -> Tensor:
+    """Give each row's tag on its sequence's best path, and -100 for a row of no sequence."""
+    if len(layout.rows) and not use_kernels(emissions):
+        return portable_viterbi(emissions, chain, layout)
+    path = np.full(len(emissions), UNKNOWN)
+    if len(layout.rows):
+        from .crf_kernels import viterbi
+
+        arrays, pieces = _arrays(emissions, chain, layout), layout.split(_GRAIN // emissions.shape[1] + 1)
+        run_parts(lambda part: viterbi(*arrays, pieces[part], path), len(pieces))
+    return torch.as_tensor(path, device=emissions.device)
+
+
+class _Posterior(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, emissions: Tensor, start: Tensor, transitions: Tensor, end: Tensor, rest: tuple) -> tuple:
+        from .crf_kernels import posterior
+
+        ctx.legal, ctx.layout, path = rest
+        ctx.save_for_backward(emissions, start, transitions, end)
+        arrays = _arrays(emissions, Chain(start, transitions, end, ctx.legal), ctx.layout)
+        pieces = ctx.layout.split(_GRAIN // emissions.shape[1] + 1)
+        tags = np.empty(0, np.int64) if path is None else to_array(path)
+        results = np.zeros(emissions.shape, np.float32), np.zeros(len(emissions), np.float32)
+        if not all(run_parts(lambda part: posterior(*arrays, pieces[part], tags, *results), len(pieces))):
+            raise _TooWide
+        marginals, follows = map(torch.from_numpy, results)
+        ctx.mark_non_differentiable(follows)
+        return marginals, follows
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple:
+        # Few losses go through the marginals, so those that do pay for the portable path.
+        inputs = [each.detach().requires_grad_() for each in ctx.saved_tensors]
+        with torch.enable_grad():
+            marginals, _ = portable_posterior(inputs[0], Chain._make([*inputs[1:], ctx.legal]), ctx.layout, None)
+        return *torch.autograd.grad(marginals, inputs, gradient, materialize_grads=True), None
+
+
+def probabilities(emissions: Tensor, chain: Chain, layout: Layout, path: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Give the marginals `(rows, tags)` and, along `path`, each tag's probability given the tag before it.
+
+    The marginal of a run's first tag, times the second result for its other tags, is the probability of the run.
+    """
+    if len(layout.rows) == 0:
+        return torch.zeros_like(emissions), emissions.new_zeros(len(emissions))
+    if not use_kernels(emissions):
+        return portable_posterior(emissions, chain, layout, path)
+    try:
+        return _Posterior.apply(emissions, *chain[:3], (chain.legal, layout, path))
+    except _TooWide:
+        marginals, follows = portable_posterior(emissions.double(), chain, layout, path)
+        return marginals.float(), follows.float()
