@@ -1,0 +1,65 @@
+"""The tagger's configuration."""
+
+from typing import Any
+
+from .checkpoint import VersionedConfig
+
+
+class LstmCrfConfig(VersionedConfig):
+    """The shape of an embedding-BiLSTM-CRF tagger. The labels are `id2label`, as for any token classifier.
+
+    Args:
+        vocab_size: The tokenizer's size.
+        vector_size: The width of the word vectors.
+        train_vectors: Whether the word vectors train. If not, they are kept at one byte a number.
+        learned_words: How many of the first ids also have a small vector that always trains.
+        learned_size: That vector's width, or 0 for none.
+        char_size: The width of a character's embedding.
+        char_filters: The character convolution's filters, or 0 for a model that sees words only.
+        hidden_size: The LSTM's units in each direction.
+        num_hidden_layers: The number of BiLSTM layers.
+        dropout: The dropout before and after each layer.
+        word_dropout: The share of words that training sees as unknown, by their characters alone.
+    """
+
+    model_type = "lstmcrf"
+
+    vocab_size: int = 2
+    vector_size: int = 300
+    train_vectors: bool = False
+    learned_words: int = 2
+    learned_size: int = 32
+    char_size: int = 32
+    char_filters: int = 64
+    hidden_size: int = 128
+    num_hidden_layers: int = 1
+    dropout: float = 0.25
+    word_dropout: float = 0.1
+    pad_token_id: int | None = 0
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        super().__post_init__(**kwargs)
+        for name in ("vocab_size", "vector_size", "char_size", "hidden_size", "num_hidden_layers"):
+            if getattr(self, name) < 1:
+                raise ValueError(f"{name} must be at least 1, not {getattr(self, name)}")
+        for name in ("dropout", "word_dropout"):
+            if not 0 <= getattr(self, name) < 1:
+                raise ValueError(f"{name} must be at least 0 and below 1, not {getattr(self, name)}")
+        self.auto_map = {
+            "AutoConfig": "configuration_lstmcrf.LstmCrfConfig",
+            "AutoModel": "modeling_lstmcrf.LstmCrfModel",
+            "AutoModelForTokenClassification": "modeling_lstmcrf.LstmCrfForTokenClassification",
+        }
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "id2label" and value is not None:
+            # Scripts often pass id2label alone, which would leave label2id stale.
+            value = {int(number): label for number, label in value.items()}
+            super().__setattr__("label2id", {label: number for number, label in value.items()})
+        if name != "label2id" or value is not None:
+            super().__setattr__(name, value)
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        """The labels in the order of their ids."""
+        return tuple(str(label) for _, label in sorted(self.id2label.items()))

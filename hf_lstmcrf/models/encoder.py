@@ -1,0 +1,57 @@
+"""From words to vectors in context: word vectors and characters, then the BiLSTM."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .characters import SHAPE_SIZE, CharacterEncoder
+from .configuration_lstmcrf import LstmCrfConfig
+from .frozen_table import FrozenTable
+from .layout import Layout
+from .lstm import run_lstm
+from .tokenization_lstmcrf import UNK_ID
+
+
+class Encoder(nn.Module):
+    """A word's input depends on the word alone, so it is computed once for each distinct word."""
+
+    def __init__(self, config: LstmCrfConfig) -> None:
+        super().__init__()
+        self.config = config
+        table = nn.Embedding if config.train_vectors else FrozenTable
+        self.vectors: nn.Embedding | FrozenTable = table(config.vocab_size, config.vector_size)
+        self.learned = nn.Embedding(config.learned_words, config.learned_size) if config.learned_size else None
+        self.characters = CharacterEncoder(config.char_size, config.char_filters) if config.char_filters else None
+        width = config.vector_size + config.learned_size + (config.char_filters and config.char_filters + SHAPE_SIZE)
+        self.layers = nn.ModuleList(
+            nn.LSTM(2 * config.hidden_size if layer else width, config.hidden_size, bidirectional=True)
+            for layer in range(config.num_hidden_layers)
+        )
+
+    def forward(self, vector_ids: Tensor, char_ids: Tensor, index: Tensor, layout: Layout) -> list[Tensor]:
+        """Give the distinct words' inputs, then each layer's states, for the sentences that `index` spells in them."""
+        if self.training and self.config.word_dropout:
+            dropped = torch.rand(len(vector_ids), device=vector_ids.device) < self.config.word_dropout
+            vector_ids = vector_ids.masked_fill(dropped, UNK_ID)
+        parts = [self.vectors(vector_ids)]
+        if self.learned is not None:
+            parts.append(self.learned(vector_ids.masked_fill(vector_ids >= self.learned.num_embeddings, UNK_ID)))
+        if self.characters is not None:
+            parts.append(self.characters(char_ids))
+        states = [torch.cat(parts, 1)]
+        fixed = 0 if parts[0].requires_grad else self.config.vector_size
+        for layer in self.layers:
+            assert isinstance(layer, nn.LSTM)
+            states.append(run_lstm(layer, self.drop(states[-1]), index, layout, fixed))
+            index, fixed = torch.arange(len(index), device=index.device), 0
+        return states
+
+    def drop(self, values: Tensor) -> Tensor:
+        """Apply the model's dropout."""
+        if not (self.training and self.config.dropout and values.is_cpu):
+            return nn.functional.dropout(values, self.config.dropout, self.training)
+        # On the CPU torch's own dropout draws a double for each number, and takes a fifth of a step. A byte will do.
+        levels = min(round(256 * self.config.dropout), 255)
+        draws = torch.empty(values.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None).numpy()
+        kept = draws.view(np.uint8)[: values.numel()] >= levels
+        return values * torch.from_numpy(kept * np.float32(256 / (256 - levels))).view(values.shape).to(values.dtype)

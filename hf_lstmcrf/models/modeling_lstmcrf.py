@@ -1,0 +1,193 @@
+"""The tagger as a transformers model."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import initialization as init
+from transformers.modeling_outputs import BaseModelOutput, TokenClassifierOutput
+from transformers.utils import can_return_tuple
+
+from .backend import at_least_float32
+from .batch import Batch
+from .checkpoint import WholeModel
+from .configuration_lstmcrf import LstmCrfConfig
+from .crf import CRF
+from .crf_ops import best_path, check_labels, negative_log_likelihood, probabilities
+from .crf_torch import Chain
+from .encoder import Encoder
+from .frozen_table import FrozenTable
+from .tokenization_lstmcrf import UNK_ID
+from .transitions import UNKNOWN, States, states_of
+
+
+class _PreTrainedTagger(WholeModel):
+    config_class = LstmCrfConfig
+    config: LstmCrfConfig
+    encoder: Encoder
+    # A frozen table is the same on every process, and too large to send at each step.
+    _ddp_params_and_buffers_to_ignore = ["encoder.vectors.weight", "encoder.vectors.scale"]
+
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, nn.Embedding):
+            init.normal_(module.weight, std=0.3)
+        elif isinstance(module, nn.Linear):
+            init.xavier_uniform_(module.weight)
+            if module.bias is not None:
+                init.zeros_(module.bias)
+        elif isinstance(module, nn.LSTM):
+            for parameter in module.parameters():
+                init.uniform_(parameter, -(module.hidden_size**-0.5), module.hidden_size**-0.5)
+        elif isinstance(module, CRF):
+            for parameter in module.parameters():
+                init.zeros_(parameter)
+
+    def get_input_embeddings(self) -> nn.Module:
+        """Give the word vectors."""
+        return self.encoder.vectors
+
+    def set_input_embeddings(self, value: nn.Module) -> None:
+        """Take the word vectors of an embedding. They train or not as the config says."""
+        table = self.encoder.vectors
+        vectors = value(torch.arange(value.num_embeddings, device=value.weight.device)).detach()
+        if vectors.shape[1] != self.config.vector_size:
+            raise ValueError(f"the model takes vectors of {self.config.vector_size} numbers, not {vectors.shape[1]}")
+        if isinstance(table, FrozenTable):
+            table.assign(vectors)
+        else:
+            self.encoder.vectors = nn.Embedding.from_pretrained(vectors.to(table.weight), freeze=False)
+        self.config.vocab_size = len(vectors)
+
+    def _resize_token_embeddings(
+        self, new_num_tokens: int | None, pad_to_multiple_of: int | None = None, mean_resizing: bool = True
+    ) -> nn.Module:
+        """Cut or grow the table. A new word starts with the unknown word's vector, and so is tagged as before."""
+        table, step = self.encoder.vectors, pad_to_multiple_of or 1
+        ids = torch.arange(-(-(new_num_tokens or table.num_embeddings) // step) * step, device=table.weight.device)
+        ids[table.num_embeddings :] = UNK_ID
+        if isinstance(table, FrozenTable):
+            table.weight, table.scale = table.weight[ids], table.scale[ids]
+        else:
+            table.weight = nn.Parameter(table.weight.detach()[ids], table.weight.requires_grad)
+        table.num_embeddings = len(ids)
+        return table
+
+    def _encode(
+        self,
+        vector_ids: Tensor | None,
+        char_ids: Tensor | None,
+        attention_mask: Tensor | None,
+        position_ids: Tensor | None,
+        output_hidden_states: bool | None,
+    ) -> tuple[Batch, Tensor, tuple[Tensor, ...] | None]:
+        if vector_ids is None or (char_ids is None and self.config.char_filters):
+            raise ValueError("this model needs vector_ids and char_ids: pass all that its LstmCrfTokenizer returns")
+        batch = Batch(vector_ids, char_ids if self.config.char_filters else None, attention_mask, position_ids)
+        inputs, *states = self.encoder(batch.vector_ids, batch.char_ids, batch.index, batch.layout)
+        wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        hidden = tuple(batch.pad(each.to(inputs.dtype)) for each in (inputs[batch.index], *states)) if wanted else None
+        return batch, states[-1], hidden
+
+
+class LstmCrfModel(_PreTrainedTagger):
+    """The tagger without its head: one vector a word, in context."""
+
+    _keys_to_ignore_on_load_unexpected = [r"^classifier\.", r"^crf\."]
+
+    def __init__(self, config: LstmCrfConfig) -> None:
+        super().__init__(config)
+        self.encoder = Encoder(config)
+        self.post_init()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        vector_ids: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        **kwargs: Any,
+    ) -> BaseModelOutput:
+        """Take the inputs of `LstmCrfForTokenClassification`, and give the last layer's states."""
+        batch, states, hidden = self._encode(vector_ids, char_ids, attention_mask, position_ids, output_hidden_states)
+        return BaseModelOutput(last_hidden_state=batch.pad(states.to(self.dtype)), hidden_states=hidden)
+
+
+class LstmCrfForTokenClassification(_PreTrainedTagger):
+    """Word vectors and characters, a BiLSTM, and a CRF (Lample et al., 2016; Ma and Hovy, 2016)."""
+
+    _keep_in_fp32_modules_strict = ["crf", "classifier"]
+
+    def __init__(self, config: LstmCrfConfig) -> None:
+        super().__init__(config)
+        self.encoder = Encoder(config)
+        # Room for two states a label, whatever the names: scripts often set those only after building the model.
+        self.classifier = nn.Linear(2 * config.hidden_size, 2 * config.num_labels)
+        self.crf = CRF(2 * config.num_labels)
+        self.post_init()
+
+    @property
+    def states(self) -> States:
+        """The chain's states for the config's current labels."""
+        if 2 * self.config.num_labels != self.crf.num_tags:
+            raise ValueError(f"the config has {self.config.num_labels} labels, but the head {self.crf.num_tags // 2}")
+        return states_of(self.config.label_names)
+
+    def score(self, hidden: Tensor) -> tuple[Tensor, Chain]:
+        """Give the emissions `(words, states)` for the encoder's last states, and the chain that they are for."""
+        legal, crf = self.states.legal, self.crf
+        used, hidden = len(legal) - 1, at_least_float32(self.encoder.drop(hidden))
+        head = self.classifier.weight[:used], self.classifier.bias[:used]
+        scores = crf.start_transitions[:used], crf.transitions[:used, :used], crf.end_transitions[:used]
+        weight, bias, start, transitions, end = (each.to(hidden.dtype) for each in (*head, *scores))
+        with torch.autocast(hidden.device.type, enabled=False):
+            return nn.functional.linear(hidden, weight, bias), Chain(start, transitions, end, legal)
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        vector_ids: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        **kwargs: Any,
+    ) -> TokenClassifierOutput:
+        """Tag a batch from `LstmCrfTokenizer`.
+
+        Args:
+            input_ids: Not read: the words are `vector_ids` `(batch, length)` and `char_ids` `(batch, length, 20)`.
+            attention_mask: 0 for positions to skip, wherever they stand.
+            position_ids: For rows that hold several sentences: a 0 starts a new one.
+            labels: Label ids, with -100 for a word whose label is unknown.
+
+        Returns:
+            `loss`, the CRF's negative log-likelihood per labelled word, and `logits`, the log of each label's
+            probability. Where the best path's label is not the likeliest at its word, it is lifted just above that
+            one, so that an argmax gives the best path.
+        """
+        batch, last, hidden = self._encode(vector_ids, char_ids, attention_mask, position_ids, output_hidden_states)
+        states, layout = self.states, batch.layout
+        emissions, chain = self.score(last)
+
+        loss = None
+        if labels is not None:
+            gold = batch.take(labels)
+            check_labels(gold, self.config.num_labels)
+            losses = negative_log_likelihood(emissions, chain, layout, states.mend(gold, layout.offsets), states.labels)
+            # Trainer counts the labels of all the batches and processes that make one update.
+            count = kwargs.get("num_items_in_batch")
+            loss = losses.sum() / torch.as_tensor((gold != UNKNOWN).sum() if count is None else count).clamp_min(1)
+
+        owners = torch.as_tensor(states.labels, device=emissions.device)
+        best = owners[best_path(emissions, chain, layout), None]
+        marginals = probabilities(emissions, chain, layout)[0]
+        logits = marginals.new_zeros(len(best), self.config.num_labels).index_add(1, owners, marginals)
+        logits = logits.clamp_min(1e-30).log()
+        rival = logits.scatter(1, best, -torch.inf).amax(1, keepdim=True)
+        logits = logits.scatter(1, best, torch.maximum(logits.gather(1, best), rival + 1e-3))
+        return TokenClassifierOutput(loss=loss, logits=batch.pad(logits), hidden_states=hidden)

@@ -1,0 +1,114 @@
+"""The tagger's tokenizer: one token a word, with the word's characters."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+from tokenizers import Regex, Tokenizer, models, pre_tokenizers
+from transformers import BatchEncoding, TokenizersBackend
+
+from .spelling import WIDTH, spell
+from .words import WORD_PATTERN, fold
+
+PAD, UNK = "[PAD]", "[UNK]"
+PAD_ID, UNK_ID = 0, 1
+
+
+def number_words(words: Iterable[str]) -> tuple[list[str], np.ndarray]:
+    """Give the distinct words, and each word's place among them."""
+    places: dict[str, int] = {}
+    index = np.array([places.setdefault(word, len(places)) for word in words], np.int64)
+    return list(places), index
+
+
+class LstmCrfTokenizer(TokenizersBackend):
+    """Gives one token a word, whether it splits a text itself or takes words as they are.
+
+    Beside `input_ids` (the exact spelling, or the unknown token) there are `vector_ids` (the nearest spelling that the
+    vocabulary has: exact, else lower case, else with digits as 0) and `char_ids`. The two kinds of id are apart since
+    the stock pipeline writes an entity's text from `input_ids`.
+    """
+
+    # No __init__: transformers rebuilds a subclass that has one as an empty tokenizer.
+    model_input_names = ["input_ids", "vector_ids", "char_ids", "attention_mask"]
+
+    @classmethod
+    def from_words(cls, words: Iterable[str]) -> Self:
+        """Build a tokenizer whose vocabulary is padding, the unknown token, then the distinct `words` in order."""
+        vocabulary = {word: number for number, word in enumerate(dict.fromkeys(chain([PAD, UNK], words)))}
+        # No piece starts with this prefix, so WordPiece keeps words whole. With WordLevel the pipeline would
+        # take a word that touches the one before it for a sub-word.
+        backend = Tokenizer(models.WordPiece(vocabulary, unk_token=UNK, continuing_subword_prefix="\n"))
+        backend.pre_tokenizer = pre_tokenizers.Split(Regex(WORD_PATTERN), "removed", invert=True)
+        return cls(tokenizer_object=backend, pad_token=PAD, unk_token=UNK, split_special_tokens=True)
+
+    def split_words(self, text: str) -> list[tuple[str, tuple[int, int]]]:
+        """Give the words of a text, each with its start and end."""
+        return self.backend_tokenizer.pre_tokenizer.pre_tokenize_str(text)
+
+    def encode_words(self, words: Sequence[str]) -> dict[str, np.ndarray]:
+        """Give the model's inputs for each word, with no batch axis. It is quickest on distinct words."""
+        find = self.backend_tokenizer.token_to_id
+        # Padding has id 0, so `or` also turns the word "[PAD]" into an unknown one.
+        exact = [find(word) or UNK_ID for word in words]
+        nearest = [
+            number if number != UNK_ID else find(word.lower()) or find(fold(word)) or UNK_ID
+            for word, number in zip(words, exact, strict=True)
+        ]
+        ids = {"input_ids": np.array(exact, np.int64), "vector_ids": np.array(nearest, np.int64)}
+        return {**ids, "char_ids": spell(words)}
+
+    def _encode_plus(
+        self, text: Any, text_pair: Any = None, *, is_split_into_words: bool = False, **options: Any
+    ) -> BatchEncoding:
+        if text_pair is not None:
+            raise ValueError("a tagger takes single texts, not pairs")
+        tensor_type = options.pop("return_tensors", None)
+        batched = not isinstance(text, str) and (not is_split_into_words or (text and not isinstance(text[0], str)))
+        texts = list(text) if batched else [text]
+        if not texts:
+            return BatchEncoding({name: [] for name in self.model_input_names})
+
+        # A backend for this call alone: it shares the vocabulary, but no added token or pre-tokenizer cuts a given
+        # word, and no other thread changes its padding.
+        plain = copy.copy(self)
+        plain._tokenizer = Tokenizer(self.backend_tokenizer.model)
+        given = texts
+        if is_split_into_words:
+            given = [[word or " " for word in words] for words in texts]
+        else:
+            plain._tokenizer.pre_tokenizer = self.backend_tokenizer.pre_tokenizer
+        batch = TokenizersBackend._encode_plus(plain, given, is_split_into_words=is_split_into_words, **options)
+
+        words: list[str] = []
+        sources = batch.get("overflow_to_sample_mapping", range(len(texts)))
+        for source, encoding in zip(sources, batch.encodings, strict=True):
+            own, places = texts[source], zip(encoding.word_ids, encoding.offsets, strict=True)
+            words += [own[n] if is_split_into_words else own[a:b] for n, (a, b) in places if n is not None]
+        real = np.array([flag for encoding in batch.encodings for flag in encoding.attention_mask], bool)
+        bounds = np.cumsum([len(encoding) for encoding in batch.encodings])[:-1]
+        distinct, index = number_words(words)
+        for name, values in self.encode_words(distinct).items():
+            flat = np.zeros((len(real), *values.shape[1:]), np.int64)
+            flat[real] = values[index]
+            batch[name] = [rows if tensor_type else rows.tolist() for rows in np.split(flat, bounds)]
+
+        if tensor_type:
+            if "offset_mapping" in batch:  # an empty text must keep this axis, or the pipeline cannot batch it
+                batch["offset_mapping"] = [np.array(each, np.int64).reshape(-1, 2) for each in batch["offset_mapping"]]
+            return batch.convert_to_tensors(tensor_type)
+        if batched or "overflow_to_sample_mapping" in batch:
+            return batch
+        return BatchEncoding({name: values[0] for name, values in batch.items()}, batch.encodings)
+
+    def _pad(self, encoded_inputs: Any, *, padding_side: str | None = None, **options: Any) -> dict:
+        length = len(encoded_inputs["input_ids"])
+        padded = super()._pad(encoded_inputs, padding_side=padding_side, **options)
+        missing, on_left = len(padded["input_ids"]) - length, (padding_side or self.padding_side) == "left"
+        for name, filler in (("vector_ids", PAD_ID), ("char_ids", [0] * WIDTH)):
+            if name in padded:
+                rows, filling = list(padded[name]), [filler] * missing
+                padded[name] = filling + rows if on_left else rows + filling
+        return padded

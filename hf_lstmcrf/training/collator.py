@@ -1,0 +1,48 @@
+"""From rows of words and tags to the model's tensors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..models.tokenization_lstmcrf import LstmCrfTokenizer, number_words
+from ..models.transitions import UNKNOWN
+
+
+@dataclass
+class WordCollator:
+    """Batches rows with "tokens" and, optionally, "tags". A tag that is not among `labels` counts as unknown.
+
+    With `flatten`, the batch is one row in which `position_ids` marks the sentences, so nothing is padded.
+    """
+
+    tokenizer: LstmCrfTokenizer
+    labels: Sequence[str]
+    flatten: bool = False
+
+    def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, torch.Tensor]:
+        lengths = np.array([len(row["tokens"]) for row in rows])
+        distinct, index = number_words(chain.from_iterable(row["tokens"] for row in rows))
+        batch = {name: values[index] for name, values in self.tokenizer.encode_words(distinct).items()}
+        if "tags" in rows[0]:
+            batch["labels"] = self._label_ids(rows)
+        if self.flatten:
+            batch["position_ids"] = np.arange(len(index)) - np.repeat(lengths.cumsum() - lengths, lengths)
+            return {name: torch.from_numpy(values[None]) for name, values in batch.items()}
+
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        padded = {"attention_mask": mask.astype(np.int64)}
+        for name, values in batch.items():
+            padded[name] = np.full((*mask.shape, *values.shape[1:]), UNKNOWN if name == "labels" else 0)
+            padded[name][mask] = values
+        return {name: torch.from_numpy(values) for name, values in padded.items()}
+
+    def _label_ids(self, rows: Sequence[Mapping[str, Any]]) -> np.ndarray:
+        for row in rows:
+            if len(row["tokens"]) != len(row["tags"]):
+                raise ValueError(f"{len(row['tokens'])} words but {len(row['tags'])} tags: {row['tokens'][:8]}")
+        numbers = {label: number for number, label in enumerate(self.labels)}
+        return np.array([numbers.get(tag, UNKNOWN) for row in rows for tag in row["tags"]], np.int64)
