@@ -27,7 +27,7 @@ _SUSPICIOUS_WORDS = 1_000
 
 _WORD, _COMMENT, _BLANK, _DOCUMENT = range(4)
 _BOUNDARY = re.compile(r'(?P<blank>\s*$|""(\t"")+$)|[ \t"]*-DOCSTART-"?(\s|$)', re.IGNORECASE)
-_NEWDOC = re.compile(r"#\s*(newdoc|begin document)\b")
+_NEWDOC = re.compile(r"#( newdoc| ?begin document)\b")
 _METADATA = re.compile(r"#+ ?\w[\w .]* = ")
 _REMARK = re.compile(r"#+(\s|$)")
 # Files that were joined keep their byte-order marks.
@@ -118,12 +118,14 @@ class _ColumnFile:
         for line in filter(doubtful.__contains__, self.kinds):
             row, is_inside = rows[line], line in in_sentence
             is_remark = _REMARK.match(line) is not None
-            if _METADATA.match(line) or (is_remark and 0 not in (layout.words, layout.tags)):
+            if _METADATA.match(line) or _NEWDOC.match(line) or (is_remark and 0 not in (layout.words, layout.tags)):
                 is_comment = True
             elif len(row) == len(columns):
                 tag = row[layout.tags]
-                # A lone letter may as well be the end of a remark: "# part B".
-                is_new_tag = (tag == "O" or len(tag) > 2) and bool(parse_tag(tag)) if has_spans else "\t" in line
+                if has_spans:  # a lone letter may as well end a remark: "# part B"
+                    is_new_tag = (tag == "O" or len(tag) > 2) and parse_tag(tag) is not None
+                else:
+                    is_new_tag = "\t" in line or tag == tag.upper()
                 is_comment = is_remark and not (tag in known_tags or is_new_tag or is_inside)
             elif line.rstrip().startswith("# ") if is_inside else is_remark or " " in line.rstrip():
                 is_comment = True

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 from uuid import uuid4
 
 import pyarrow as pa
@@ -16,16 +17,16 @@ from .columns import read_columns
 from .conversion import Converted, convert_tags
 from .folders import find_splits, split_named
 from .tagged import ReadOptions, TaggedText
+from .text import COMPRESSION_SUFFIXES
 
 logger = logging.getLogger(__name__)
 
-Source = str | os.PathLike[str] | Dataset | Mapping[str, Dataset]
+Source: TypeAlias = str | os.PathLike[str] | Dataset | Mapping[str, Dataset]
 
 _SAMPLE = Path(__file__).parent / "sample"
 # The Hub's own `conll2003` is a loading script, which `datasets` no longer runs. This copy is Parquet.
 _HUB_NAMES = {"conll2003": "tomaarsen/conll2003"}
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_COMPRESSION_SUFFIXES = {".gz", ".bz2", ".xz", ".zst"}
 # Any other file is read as columns, since those go by every name.
 _READERS = {".parquet": read_parquet}
 _UNSUPPORTED_SUFFIXES = {".conllu", ".csv", ".json", ".jsonl", ".xls", ".xlsx", ".zip"}
@@ -121,7 +122,7 @@ def _read_source(source: Source, options: ReadOptions) -> dict[str, list[TaggedT
 
 
 def _read_file(path: Path, options: ReadOptions) -> TaggedText:
-    suffix = (path.with_suffix("") if path.suffix in _COMPRESSION_SUFFIXES else path).suffix.lower()
+    suffix = (path.with_suffix("") if path.suffix in COMPRESSION_SUFFIXES else path).suffix.lower()
     if suffix in _UNSUPPORTED_SUFFIXES:
         raise InputError(f"{path}: {suffix} files are not supported; give a column file or Parquet")
     return _READERS.get(suffix, read_columns)(path, options)

@@ -46,4 +46,5 @@ def _draw(keys: Iterable[Hashable], wanted: int, seed: int) -> list[int]:
     for rows in groups[1:]:
         if len(held) < wanted and len(held) + len(rows) <= 1.5 * wanted:
             held += rows
-    return sorted(held or min(groups, key=len))
+    smallest = min(groups, key=len)
+    return sorted(held or smallest)

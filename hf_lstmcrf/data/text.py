@@ -18,6 +18,8 @@ from ..errors import InputError
 
 logger = logging.getLogger(__name__)
 
+COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
+
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _BLOCK = 1 << 16
 
@@ -42,8 +44,8 @@ def open_text(path: str | os.PathLike[str], encoding: str | None = None) -> Iter
             f"{_undecodable_place(path, str(encoding))}: not {encoding} text; name its encoding with --encoding"
         ) from error
     except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
-        if isinstance(error, OSError) and error.errno:
-            raise  # the system's own error, which may be about another file
+        if Path(path).suffix not in COMPRESSION_SUFFIXES or getattr(error, "errno", None):
+            raise  # the caller's or the system's own error
         raise InputError(f"{path}: cannot be decompressed: {error}") from error
 
 

@@ -1,0 +1,28 @@
+import json
+
+from hf_lstmcrf.cli.main import main
+
+
+def test_inspect_shows_what_was_understood(tmp_path, capsys):
+    (tmp_path / "train.txt").write_text("-DOCSTART- O\nIda I-PER\nmet O\nBo I-PER\nCy B-PER\n\nRiga I-LOC\n")
+    (tmp_path / "dev.txt").write_text("Ida\tB-PER\nin\tO\nRiga\tI-LOC\n")
+    assert main(["inspect", str(tmp_path), "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    expected = {"sentences": 2, "words": 5, "documents": 1, "scheme": "IOB1", "entities": {"PER": 3, "LOC": 1}}
+    assert {key: found["train"][key] for key in expected} == expected
+    assert found["validation"]["ill_formed"] == [f"{tmp_path / 'dev.txt'}:3"]
+
+    assert main(["inspect", str(tmp_path)]) == 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["scheme", "IOB1", "IOB2"] in rows
+    assert ["PER", "3", "1"] in rows
+
+
+def test_options_reach_the_reader_and_bad_input_gets_one_line(tmp_path, capsys):
+    path = tmp_path / "data"
+    path.write_text("Ida 1\nran 0\n")
+    assert main(["inspect", str(path)]) == 1
+    assert capsys.readouterr().err.count("\n") == 1
+    assert main(["inspect", str(path), "--label-names", "VERB, NOUN", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)["train"]
+    assert (found["scheme"], found["entities"], found["tags"]) == ("plain", {}, {"NOUN": 1, "VERB": 1})

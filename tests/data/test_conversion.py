@@ -1,0 +1,87 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hf_lstmcrf.data.conversion import convert_tags
+from hf_lstmcrf.data.tagged import TaggedText
+from hf_lstmcrf.errors import InputError
+
+
+def text(tags):
+    tags = tags.split() if isinstance(tags, str) else tags
+    return TaggedText("f", "columns", "1", "2", [["w"] * len(tags)], [tags], [range(1, len(tags) + 1)])
+
+
+def convert(tags, label_names=None):
+    return convert_tags([text(tags)], label_names)[0]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "tags"),
+    [
+        ("IOB2", "B-X I-X I-X B-X O B-Y"),
+        ("IOB1", "I-X I-X I-X B-X O I-Y"),
+        ("IOE", "I-X I-X E-X E-X O E-Y"),
+        ("IOE", "I-X I-X E-X I-X O I-Y"),
+        ("BIOES", "B-X I-X E-X S-X O S-Y"),
+        ("BILOU", "B-X I-X L-X U-X O U-Y"),
+        ("BMES", "B-X M-X E-X S-X O S-Y"),
+        ("IOB2", "b-X i_X I-x B_X o B–Y"),
+        ("IOB2", "X-B X-I X_I X_B O Y-B"),
+    ],
+)
+def test_each_scheme_is_named_and_becomes_iob2(scheme, tags):
+    found = convert(tags)
+    assert (found.scheme, found.ill_formed) == (scheme, [])
+    assert found.text.tags == [["B-X", "I-X", "I-X", "B-X", "O", "B-Y"]]
+
+
+@pytest.mark.parametrize(
+    ("tags", "scheme", "expected"),
+    [
+        ("I-PER O I-PER B-PER", "IOB1", "B-PER O B-PER B-PER"),
+        ("I-X I-X I-Y O", "IO", "B-X I-X B-Y O"),
+        ("B M E S", "BMES", "B I I B"),
+        ("B-O I-O O B-a-b.c", "IOB2", "B-O I-O O B-a-b.c"),
+        ("O O", "IOB2", "O O"),
+        ("NOUN NOUN VERB ORG", "plain", "NOUN NOUN VERB ORG"),
+        ("N V O S L E ^ @", "plain", "N V O S L E ^ @"),
+        ("U L L", "plain", "U L L"),
+        ("O COMMA O O PERIOD", "plain", "O COMMA O O PERIOD"),
+    ],
+)
+def test_other_kinds_of_tags(tags, scheme, expected):
+    found = convert(tags)
+    assert (found.scheme, found.text.tags) == (scheme, [expected.split()])
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from([None, "X", "O", "a-b"]), st.integers(1, 4)), min_size=1),
+    st.sampled_from(["BIES", "BILU", "BMES", "IIEE", "BIIB"]),
+)
+def test_writing_a_scheme_and_reading_it_back_is_lossless(runs, prefixes):
+    def write(first, middle, last, single):
+        shapes = [(kind, single if length == 1 else first + middle * (length - 2) + last) for kind, length in runs]
+        return [f"{prefix}-{kind}" if kind else "O" for kind, shape in shapes for prefix in shape]
+
+    assert convert(write(*prefixes)).text.tags == [write(*"BIIB")]
+
+
+def test_ill_formed_spans_are_kept_and_located(caplog):
+    found = convert("B-X O B-X O I-X B-X I-Y O B-Y")
+    assert found.ill_formed == ["f:5", "f:7"]
+    assert found.text.tags == [["B-X", "O", "B-X", "O", "B-X", "B-X", "B-Y", "O", "B-Y"]]
+    assert "f:5" in caplog.text
+    assert convert("S-X B-X O").ill_formed == ["f:2"]
+
+
+def test_a_type_is_spelled_alike_in_all_splits():
+    _, second = convert_tags([text("B-PER I-PER"), text("b-per")])
+    assert second.text.tags == [["B-PER"]]
+
+
+def test_numbers_take_the_given_names():
+    assert convert("1 2 0", ["O", "B-X", "I-X"]).text.tags == [["B-X", "I-X", "O"]]
+    for tags in ("0 3", "0 -1"):
+        with pytest.raises(InputError, match=r"f:2: the tag .* has no name"):
+            convert(tags, ["O", "B-X", "I-X"])

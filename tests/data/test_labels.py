@@ -1,0 +1,26 @@
+import pytest
+from datasets import Dataset
+
+from hf_lstmcrf.data.labels import check_labels, label_names
+from hf_lstmcrf.errors import InputError
+
+
+def tagged(*sentences):
+    return Dataset.from_dict({"tags": [tags.split() for tags in sentences]})
+
+
+def test_label_names():
+    assert label_names(tagged("B-PER", "B-LOC I-LOC")) == ["O", "B-LOC", "I-LOC", "B-PER", "I-PER"]
+    assert label_names(tagged("B-PER", "B-LOC").select([0])) == ["O", "B-PER", "I-PER"]
+    assert label_names(tagged("B O")) == ["O", "B", "I"]
+    assert label_names(tagged("VERB NOUN", "O")) == ["NOUN", "O", "VERB"]
+
+
+def test_unknown_tags_warn_and_another_kind_of_tag_is_refused(caplog):
+    labels = ["O", "B-PER", "I-PER"]
+    check_labels(tagged("B-PER O"), labels, "dev")
+    assert not caplog.text
+    check_labels(tagged("B-DATE"), labels, "dev")
+    assert "B-DATE" in caplog.text
+    with pytest.raises(InputError, match="NOUN"):
+        check_labels(tagged("NOUN"), labels, "dev")
