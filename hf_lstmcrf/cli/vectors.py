@@ -10,7 +10,7 @@ _TRAINING_OPTIONS = (
     ("window", int, "most context words on either side (default: 5)"),
     ("negatives", int, "random words for each true context word (default: 5)"),
     ("epochs", int, "passes over the text (default: 5, and up to 50 for a small text)"),
-    ("learning_rate", float, "first step size (default: 0.025)"),
+    ("learning_rate", float, "first step size (default: 0.05)"),
     ("min_count", int, "leave out words that occur less often (default: 5)"),
     ("max_words", int, "keep only this many of the most frequent words"),
     ("subsample", float, "thin out words above this share of the text; 0 keeps all (default: 1e-4)"),
@@ -38,6 +38,7 @@ def add_command(commands: Any) -> None:
 
     for action in (train, read):
         action.add_argument("--output", required=True, type=Path, metavar="DIR", help="folder for the model")
+        action.add_argument("--encoding", help="needed only if not UTF-8, UTF-16 or Windows-1252")
         action.add_argument("--overwrite", action="store_true", help="replace a model that is already there")
 
 
@@ -56,10 +57,10 @@ def _train(args: argparse.Namespace) -> Any:
     from ..training.vectors import train_vectors
 
     given = {name: value for name, *_ in _TRAINING_OPTIONS if (value := getattr(args, name)) is not None}
-    return train_vectors(args.text, lowercase=args.lowercase, **given)
+    return train_vectors(args.text, lowercase=args.lowercase, encoding=args.encoding, **given)
 
 
 def _import(args: argparse.Namespace) -> Any:
     from ..training.vectors import load_vectors
 
-    return load_vectors(args.file, args.max_words)
+    return load_vectors(args.file, args.max_words, encoding=args.encoding)

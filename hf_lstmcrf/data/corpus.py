@@ -1,4 +1,4 @@
-"""A text corpus, read once into a temporary file of word ids, so that memory follows the vocabulary and not the text."""
+"""A corpus, read once into a temporary file of word ids, so that memory follows the vocabulary and not the text."""
 
 import sys
 import threading
@@ -64,6 +64,7 @@ def open_corpus(
     normalise: Callable[[str], str] | None = None,
     min_count: int = 1,
     max_words: int | None = None,
+    encoding: str | None = None,
 ) -> Iterator[Corpus]:
     """Read each source once. Files are split as the tagger splits text; `normalise` then respells every word."""
     met: dict[str, int] = {}
@@ -80,16 +81,18 @@ def open_corpus(
     with TemporaryFile(buffering=_PIECE) as file:
         with tqdm(desc="Reading text", unit=" words", unit_scale=True, leave=False, disable=None) as progress:
             for source in sources:
-                is_file = isinstance(source, str | PathLike)
-                encode = _Memo(encode_chunk if is_file else encode_word).__getitem__
-                for items, ends in _lines(Path(source)) if isinstance(source, str | PathLike) else _sentences(source):
-                    file.write(b"".join(map(encode, items)) + _END * ends)
+                if isinstance(source, str | PathLike):
+                    pieces, memo = _lines(Path(source).expanduser(), encoding), _Memo(encode_chunk)
+                else:
+                    pieces, memo = _sentences(source), _Memo(encode_word)
+                for items, ends in pieces:
+                    file.write(b"".join(map(memo.__getitem__, items)) + _END * ends)
                     progress.update(len(items))
         yield Corpus(file, list(met), min_count, max_words)
 
 
 class _Memo(dict[str, bytes]):
-    """A bounded cache whose hits run no Python code, which `functools.lru_cache` matches at half the speed."""
+    """A cache that is bounded in the number and in the length of its keys, and whose hits run no Python code."""
 
     def __init__(self, encode: Callable[[str], bytes]) -> None:
         self._encode = encode
@@ -103,9 +106,9 @@ class _Memo(dict[str, bytes]):
         return encoded
 
 
-def _lines(path: Path) -> Iterator[tuple[Sequence[str], bool]]:
+def _lines(path: Path, encoding: str | None) -> Iterator[tuple[Sequence[str], bool]]:
     """Yield what stands between whitespace, a line or a piece of a long line at a time, and whether the line ends."""
-    with open_text(path) as file:
+    with open_text(path, encoding) as file:
         rest = ""
         while piece := file.readline(_PIECE):
             chunks = (rest + piece).split()

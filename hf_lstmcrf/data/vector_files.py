@@ -28,10 +28,12 @@ _PARSERS = 3  # threads that one reading thread keeps busy
 _Line = tuple[int, str]  # with its number in the file
 
 
-def read_vectors(path: Path, max_words: int | None = None, also: Collection[str] = ()) -> tuple[list[str], np.ndarray]:
+def read_vectors(
+    path: Path, max_words: int | None = None, also: Collection[str] = (), encoding: str | None = None
+) -> tuple[list[str], np.ndarray]:
     """Give the first `max_words` words and any later word in `also`, with their vectors as float32 `[words, dim]`."""
     words: dict[str, None] = {}
-    with open_text(path) as file:
+    with open_text(path, encoding) as file:
         lines = _lines(tqdm(file, desc="Reading vectors", unit=" words", unit_scale=True, leave=False, disable=None))
         sample = list(islice(lines, _SAMPLE))
         promised, dim = _layout(path, sample)

@@ -12,7 +12,7 @@ class SkipGramConfig(VersionedConfig):
         vocab_size: The number of words.
         dim: The length of a vector.
         word_bytes: The size of the word list, which is stored among the weights.
-        has_context: Whether there are context vectors and word counts, which training needs. Imported vectors lack them.
+        has_context: Whether there are context vectors and word counts to train with. Imported vectors lack them.
         origin: Where the vectors come from: `{"method": "skip-gram", ...}` with the settings and the size of the
             corpus, or `{"method": "import", "file": NAME}`.
     """

@@ -16,7 +16,9 @@ from ..data.corpus import SENTENCE_END
 from ..models.simd import LANES, inline, kernel, load, maximum, minimum, splat, store, total
 
 # Context vectors updated at once. With their changes they fill 12 of the 16 registers of AVX2.
-TILE = 6
+_TILE = 6
+# Neighbours updated at once. The steps of many more would add up to an overshoot.
+_GROUP = 10
 # Scores kept for a neighbour: a tile, rounded up to a whole fraction of a register.
 _SLOTS = 8
 _CACHE_LINE = 16  # in floats
@@ -108,33 +110,50 @@ def descend(
     The learning rate moves from `first_rate` to `last_rate`. Threads run this on the same tables without a lock.
     """
     width, drawn = vectors.shape[1], negatives.shape[1]
-    widest = 0
-    for index in range(len(windows)):
-        widest = max(widest, windows[index, 2] - windows[index, 0])
-    neighbours, targets = np.empty(widest, np.int64), np.empty(TILE, np.int64)
-    scores, signs = np.zeros(widest * _SLOTS + LANES, _F), np.zeros(_SLOTS, _F)
+    neighbours, targets = np.empty(_GROUP, np.int64), np.empty(_TILE, np.int64)
+    scores, signs = np.zeros(_GROUP * _SLOTS, _F), np.zeros(_SLOTS, _F)
     loss, pairs = 0.0, 0
     for index in range(len(windows)):
         if index + _AHEAD < len(windows):
             _fetch(vectors, words[windows[index + _AHEAD, 2] - 1])
             _fetch(contexts, words[windows[index + _AHEAD, 1]])
-        left, middle, count = windows[index, 0], windows[index, 1], windows[index, 2] - windows[index, 0] - 1
-        for slot in range(count):
-            neighbours[slot] = words[left + slot + (left + slot >= middle)] * width
+        position, middle, end = windows[index, 0], windows[index, 1], windows[index, 2]
         word, rate = words[middle], _F(first_rate + (last_rate - first_rate) * index / len(windows))
-        for tile in range(-1, drawn, TILE):
-            for slot in range(TILE):
-                column, target, sign = tile + slot, word, tile + slot < 0
-                if 0 <= column < drawn:
-                    target = negatives[index, column]
-                    _fetch(contexts, negatives[min(index + 1, len(windows) - 1), column])
-                # 1 for the true word, -1 for a negative, 0 for a spare slot or a negative that is the true word.
-                targets[slot], signs[slot] = target * width, _F(sign) - _F(target != word)
-            _score(vectors, contexts, neighbours, count, targets, scores)
-            loss += _to_steps(scores, count, signs, rate)
-            _step(vectors, contexts, neighbours, count, targets, scores)
-        pairs += count
+        while position < end:
+            position, count = _next_group(words, position, middle, end, width, neighbours)
+            for tile in range(-1, drawn, _TILE):
+                for slot in range(_TILE):
+                    column, target = tile + slot, word
+                    if 0 <= column < drawn:
+                        target = negatives[index, column]
+                        _fetch(contexts, negatives[min(index + 1, len(windows) - 1), column])
+                    # 1 for the true word, -1 for a negative, 0 for a spare slot or a negative that is the true word.
+                    targets[slot], signs[slot] = target * width, _F(column < 0) - _F(target != word)
+                _score(vectors, contexts, neighbours, count, targets, scores)
+                loss += _to_steps(scores, count, signs, rate)
+                _step(vectors, contexts, neighbours, count, targets, scores)
+            pairs += count
     return loss, pairs
+
+
+@inline
+def _next_group(words: np.ndarray, start: int, middle: int, end: int, width: int, rows: np.ndarray) -> tuple[int, int]:
+    """Write where the vectors of the next neighbours start. Gives the position after them, and their number.
+
+    The steps of a group are all computed before any is taken, so those of a repeated word would add up and overshoot:
+    a line of dashes would make the vectors explode. A repeat therefore starts a new group.
+    """
+    count = 0
+    for position in range(start, end):
+        if position != middle:
+            row, ends = words[position] * width, count == _GROUP
+            for earlier in range(count):
+                ends |= rows[earlier] == row
+            if ends:
+                return position, count
+            rows[count] = row
+            count += 1
+    return end, count
 
 
 @intrinsic

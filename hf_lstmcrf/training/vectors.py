@@ -25,7 +25,7 @@ def train_vectors(
     window: int = 5,
     negatives: int = 5,
     epochs: int | None = None,
-    learning_rate: float = 0.025,
+    learning_rate: float = 0.05,
     min_count: int = 5,
     max_words: int | None = None,
     subsample: float = 1e-4,
@@ -33,6 +33,7 @@ def train_vectors(
     normalise: Callable[[str], str] | None = None,
     threads: int | None = None,
     seed: int = 0,
+    encoding: str | None = None,
 ) -> SkipGramModel:
     """Train skip-gram vectors with negative sampling.
 
@@ -51,6 +52,7 @@ def train_vectors(
         normalise: Respells every word, after `lowercase`.
         threads: By default `torch.get_num_threads()`.
         seed: With one thread, the same seed gives the same vectors.
+        encoding: That of the files, where it is not UTF-8, UTF-16 or Windows-1252.
     """
     _check_least(1, dim=dim, window=window, negatives=negatives, epochs=epochs, max_words=max_words, threads=threads)
     _check_least(0, min_count=min_count, subsample=subsample, seed=seed)
@@ -62,10 +64,10 @@ def train_vectors(
         return normalise(word) if normalise else word
 
     sources = [corpus] if isinstance(corpus, str | PathLike) else corpus
-    with open_corpus(sources, normalise=respell, min_count=min_count, max_words=max_words) as text:
+    with open_corpus(sources, normalise=respell, min_count=min_count, max_words=max_words, encoding=encoding) as text:
         if len(text.words) < 2:
             raise InputError(
-                f"too little text: of its {text.running_words:,} words, fewer than two occur {min_count} times or more; "
+                f"too little text: of {text.running_words:,} words, fewer than two occur {min_count} times or more; "
                 "add text or lower the minimum count"
             )
         epochs = epochs or min(max(_ENOUGH_WORDS // text.running_words, _FEWEST_EPOCHS), _MOST_EPOCHS)
@@ -93,18 +95,21 @@ def train_vectors(
     )
 
 
-def load_vectors(source: str | Path, max_words: int | None = None, also: Collection[str] = ()) -> SkipGramModel:
+def load_vectors(
+    source: str | Path, max_words: int | None = None, also: Collection[str] = (), *, encoding: str | None = None
+) -> SkipGramModel:
     """Load a `SkipGramModel` from a folder or the Hub, or import a GloVe or word2vec text file.
 
     Args:
         source: The folder, the Hub id or the file.
         max_words: Keep only this many words from the start, where the most frequent ones stand.
         also: Words to keep wherever they stand.
+        encoding: That of a file, where it is not UTF-8, UTF-16 or Windows-1252.
     """
     _check_least(1, max_words=max_words)
     path = Path(source).expanduser()
     if path.exists() and not path.is_dir():
-        words, vectors = read_vectors(path, max_words, also)
+        words, vectors = read_vectors(path, max_words, also, encoding)
         origin = {"method": "import", "file": path.name}
         return SkipGramModel.from_vectors(words, torch.from_numpy(vectors), origin=origin)
     model = _load_folder(path) if path.is_dir() else _load_from_hub(str(source))

@@ -1,0 +1,140 @@
+"""Word vectors beside gensim's, in one run and with the same settings. Needs the `benchmark` extra.
+
+    python scripts/benchmark_vectors.py speed CORPUS            words/s of the training loop, in five settings
+    python scripts/benchmark_vectors.py process CORPUS          seconds from text file to saved model, as a process
+    python scripts/benchmark_vectors.py quality CORPUS FOLDER   similarity and analogy scores over seeds
+    python scripts/benchmark_vectors.py memory CORPUS           peak memory at one and ten times the corpus
+    python scripts/benchmark_vectors.py import GLOVE            seconds to read a GloVe text file
+
+CORPUS is plain tokenised text. FOLDER has similarity files (`EN-*.txt`) and `questions-words.txt`.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gensim.models import KeyedVectors, Word2Vec
+from rich.console import Console
+from rich.table import Table
+
+from hf_lstmcrf.data.corpus import open_corpus
+from hf_lstmcrf.training.skipgram import Recipe, SkipGramRun
+from hf_lstmcrf.training.vectors import load_vectors, train_vectors
+
+THREADS, MIN_COUNT = 2, 5
+SETTINGS = {"dim": 128, "window": 5, "negatives": 5, "epochs": 5, "learning_rate": 0.025, "subsample": 1e-4, "seed": 0}
+CHANGES = ({}, {"dim": 50}, {"dim": 300}, {"negatives": 15}, {"window": 10})
+GENSIM_NAMES = {"dim": "vector_size", "negatives": "negative", "learning_rate": "alpha", "subsample": "sample"}
+# Run in a small process between, because a child's peak starts at that of its parent.
+PEAK_MEMORY = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
+
+def for_gensim(settings: dict[str, Any]) -> dict[str, Any]:
+    renamed = {GENSIM_NAMES.get(name, name): value for name, value in settings.items()}
+    return {**renamed, "sg": 1, "min_count": MIN_COUNT, "workers": THREADS}
+
+
+def our_command(corpus: Path, output: str, **changes: Any) -> list[str]:
+    settings = {**SETTINGS, "min_count": MIN_COUNT, "threads": THREADS, **changes}
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+    program = Path(sys.executable).with_name("hf-lstmcrf")
+    return [str(program), "vectors", "train", str(corpus), "--output", output, *options]
+
+
+def seconds(function: Callable[..., Any], *args: Any, **kwargs: Any) -> float:
+    began = time.perf_counter()
+    function(*args, **kwargs)
+    return time.perf_counter() - began
+
+
+def compile_kernels() -> None:
+    train_vectors([[["a", "b"] * 5]], epochs=1, subsample=0)
+
+
+def speed(corpus: Path) -> Table:
+    table = Table("Setting", "Ours, words/s", "gensim, words/s", "Ratio", title="One epoch (target: 4, then 2)")
+    compile_kernels()
+    with open_corpus([corpus], min_count=MIN_COUNT) as text:
+        for change in CHANGES:
+            settings = {**SETTINGS, "epochs": 1, **change}
+            ours = seconds(SkipGramRun(text, Recipe(**settings)).train, THREADS)
+            peer = Word2Vec(**for_gensim(settings))
+            peer.build_vocab(corpus_file=str(corpus))
+            words = peer.corpus_total_words
+            theirs = seconds(peer.train, corpus_file=str(corpus), total_words=words, epochs=1)
+            name = " ".join(f"{key} {value}" for key, value in change.items()) or "default"
+            table.add_row(name, f"{words / ours:,.0f}", f"{words / theirs:,.0f}", f"{theirs / ours:.1f}")
+    return table
+
+
+def process(corpus: Path) -> Table:
+    compile_kernels()
+    with tempfile.TemporaryDirectory() as folder:
+        ours = seconds(subprocess.run, our_command(corpus, f"{folder}/ours"), check=True)
+        code = "import sys; from gensim.models import Word2Vec; "
+        code += f"Word2Vec(corpus_file=sys.argv[1], **{for_gensim(SETTINGS)}).save(sys.argv[2])"
+        theirs = seconds(subprocess.run, [sys.executable, "-c", code, corpus, f"{folder}/gensim"], check=True)
+    return timings("Text file to saved model (target: 3)", ours, theirs)
+
+
+def scores(vectors: KeyedVectors, folder: Path) -> dict[str, float]:
+    found = {path.stem: vectors.evaluate_word_pairs(path)[1].statistic for path in sorted(folder.glob("EN-*.txt"))}
+    found["analogies"] = vectors.evaluate_word_analogies(folder / "questions-words.txt")[0]
+    return {**found, "mean": float(np.mean(list(found.values())))}
+
+
+def quality(corpus: Path, folder: Path) -> Table:
+    ours, theirs = [], []
+    for seed in range(3):
+        settings: dict[str, Any] = {**SETTINGS, "seed": seed}
+        model = train_vectors(corpus, min_count=MIN_COUNT, threads=THREADS, **settings)
+        vectors = KeyedVectors(model.config.dim)
+        vectors.add_vectors(model.words, model.vectors.numpy())
+        ours.append(scores(vectors, folder))
+        theirs.append(scores(Word2Vec(corpus_file=str(corpus), **for_gensim(settings)).wv, folder))
+    table = Table("Score", "Ours", "gensim", title="Mean of three seeds, all scored by gensim")
+    for name in ours[0]:
+        table.add_row(name, *(f"{np.mean([run[name] for run in side]):.3f}" for side in (ours, theirs)))
+    return table
+
+
+def memory(corpus: Path) -> Table:
+    table = Table("Copies of the corpus", "Peak MiB", title="The same vocabulary (target: within 20%)")
+    compile_kernels()
+    for copies in (1, 10):
+        with tempfile.TemporaryDirectory() as folder:
+            repeated = Path(folder, "corpus.txt")
+            with repeated.open("wb") as file:
+                file.writelines([corpus.read_bytes()] * copies)
+            command = our_command(repeated, f"{folder}/ours", epochs=1, min_count=MIN_COUNT * copies)
+            peak = int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command]).split()[-1])
+        table.add_row(str(copies), f"{peak / (1 << (20 if sys.platform == 'darwin' else 10)):,.0f}")
+    return table
+
+
+def read(glove: Path) -> Table:
+    ours, theirs = seconds(load_vectors, glove), seconds(KeyedVectors.load_word2vec_format, glove, no_header=True)
+    return timings("Reading a GloVe file (target: 4)", ours, theirs)
+
+
+def timings(title: str, ours: float, theirs: float) -> Table:
+    table = Table("Ours, seconds", "gensim, seconds", "Ratio", title=title)
+    table.add_row(f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}")
+    return table
+
+
+if __name__ == "__main__":
+    parts: dict[str, Any] = {"speed": speed, "process": process, "quality": quality, "memory": memory, "import": read}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("paths", nargs="+", type=Path)
+    args = parser.parse_args()
+    Console().print(parts[args.part](*args.paths))

@@ -1,0 +1,69 @@
+import copy
+import math
+import pickle
+
+import pytest
+import torch
+from transformers import Trainer, TrainingArguments
+
+from hf_lstmcrf.models.modeling_skipgram import SkipGramModel
+
+WORDS = ["the", "New York", "", "line\nbreak", "naïve", "李", '"', "\u00a0"]
+
+
+@pytest.fixture
+def model():
+    vectors, contexts = torch.randn(2, len(WORDS), 5, generator=torch.Generator().manual_seed(0))
+    counts = torch.arange(len(WORDS), 0, -1)
+    return SkipGramModel.from_vectors(
+        WORDS, vectors.clone(), context_vectors=contexts.clone(), counts=counts, origin={"method": "skip-gram"}
+    )
+
+
+def test_saving_is_exact_and_needs_no_side_file(model, tmp_path):
+    model.save_pretrained(tmp_path)
+    loaded = SkipGramModel.from_pretrained(tmp_path)
+    assert loaded.words == WORDS
+    assert loaded.config.origin == {"method": "skip-gram"}
+    torch.testing.assert_close(loaded.state_dict(), model.state_dict(), rtol=0, atol=0)
+    assert {path.name for path in tmp_path.iterdir() if path.suffix != ".py"} == {"config.json", "model.safetensors"}
+
+
+def test_words_survive_half_precision_and_copies(model, tmp_path):
+    model.save_pretrained(tmp_path)
+    half = SkipGramModel.from_pretrained(tmp_path, dtype=torch.bfloat16)
+    assert half.vectors.dtype == torch.bfloat16
+    assert half.counts.tolist() == model.counts.tolist()
+    assert half.words == copy.deepcopy(model).words == pickle.loads(pickle.dumps(model)).words == WORDS
+
+
+def test_loss_is_the_formula_and_skips_a_negative_that_is_the_context(model):
+    def cost(centre, other, sign):
+        return math.log1p(math.exp(-sign * model.vectors[centre] @ model.context_embeddings.weight.detach()[other]))
+
+    expected = (cost(0, 1, 1) + cost(0, 2, -1) + cost(0, 3, -1) + cost(4, 5, 1) + cost(4, 6, -1)) / 2
+    output = model(torch.tensor([0, 4]), torch.tensor([1, 5]), torch.tensor([[2, 3], [5, 6]]))
+    assert output.loss.item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_stock_trainer_lowers_the_loss_and_its_checkpoints_keep_the_words(model, tmp_path):
+    pairs = [{"centre": word, "context": word + 1, "negatives": [6, 7]} for word in range(4)]
+    arguments = TrainingArguments(tmp_path, max_steps=5, learning_rate=0.1, use_cpu=True, disable_tqdm=True)
+    trainer = Trainer(model, arguments, train_dataset=pairs, eval_dataset=pairs)
+    before = trainer.evaluate()["eval_loss"]
+    trainer.train()
+    assert trainer.evaluate()["eval_loss"] < before
+    assert SkipGramModel.from_pretrained(tmp_path / "checkpoint-5").words == WORDS
+
+
+def test_imported_vectors_have_one_table_and_no_loss(tmp_path):
+    SkipGramModel.from_vectors(["a", "b"], torch.eye(2)).save_pretrained(tmp_path)
+    loaded = SkipGramModel.from_pretrained(tmp_path)
+    assert set(loaded.state_dict()) == {"embeddings.weight", "word_list"}
+    with pytest.raises(ValueError, match="no context vectors"):
+        loaded(torch.tensor([0]), torch.tensor([1]), torch.tensor([[0]]))
+
+
+def test_words_and_vectors_must_match():
+    with pytest.raises(ValueError, match=r"3 words .* not \[2, 2\]"):
+        SkipGramModel.from_vectors(["a", "b", "c"], torch.eye(2))
