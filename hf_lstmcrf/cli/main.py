@@ -1,10 +1,13 @@
 """The `hf-lstmcrf` command."""
 
 import argparse
+import logging
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+
+import transformers
 
 _COMMANDS = ("train", "evaluate", "tag", "inspect", "vectors")
 
@@ -16,6 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name in _COMMANDS:
         import_module(f"{__package__}.{name}").add_command(commands)
     args = parser.parse_args(argv)
+    _set_up_messages()
     try:
         args.run(args)
         sys.stdout.flush()
@@ -29,3 +33,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("hf-lstmcrf: interrupted", file=sys.stderr)
         return 130
     return 0
+
+
+def _set_up_messages() -> None:
+    ours = logging.getLogger("hf_lstmcrf")
+    ours.handlers, ours.propagate = [logging.StreamHandler()], False
+    ours.setLevel(logging.INFO)
+    # Its bars and reports are for models that take long to load. What matters to ours is raised as an error.
+    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()

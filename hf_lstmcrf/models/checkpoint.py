@@ -1,5 +1,10 @@
 """What the tagger and the word vectors share as Hub models: a format version, and loading that is whole or fails."""
 
+import re
+from dataclasses import fields
+from difflib import get_close_matches
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 from safetensors import SafetensorError
@@ -22,7 +27,30 @@ class VersionedConfig(PreTrainedConfig):
                 f"this model has format {self.format_version}, newer than the format {FORMAT_VERSION} that this "
                 "version of hf-lstmcrf reads; upgrade hf-lstmcrf"
             )
+        own = {each.name for each in fields(self)} - {each.name for each in fields(PreTrainedConfig)}
+        for key in kwargs:
+            # Stock tools add keys of their own, so only a near miss is surely a mistake.
+            if meant := get_close_matches(key, own, n=1, cutoff=0.85):
+                raise ValueError(f"{type(self).__name__} has no setting {key!r}; did you mean {meant[0]!r}?")
         super().__post_init__(**kwargs)
+
+
+def hub_options(kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Pick the arguments of `from_pretrained` that say where the files are."""
+    return {
+        key: kwargs[key] for key in ("cache_dir", "local_files_only", "revision", "subfolder", "token") if key in kwargs
+    }
+
+
+def _check_place(name: str | PathLike, subfolder: str) -> None:
+    """Name the cause where transformers would speak of a bad repository id or a missing key."""
+    path = Path(name)
+    if path.is_dir() and not (path / subfolder / "config.json").exists():
+        raise OSError(f"{name} is not a model's folder: it has no config.json")
+    if path.is_file():
+        raise OSError(f"{name} is a file, not a model's folder")
+    if not path.exists() and (not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)):
+        raise OSError(f"{name}: no such folder, and not a Hub id of the form owner/name")
 
 
 class WholeModel(PreTrainedModel):
@@ -32,6 +60,8 @@ class WholeModel(PreTrainedModel):
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
         """Load as `PreTrainedModel` does, but raise `OSError` for weights that are cut short, missing or misshapen."""
         name, wants_info = pretrained_model_name_or_path, kwargs.pop("output_loading_info", False)
+        if name is not None:
+            _check_place(name, kwargs.get("subfolder") or "")
         kwargs["ignore_mismatched_sizes"] = True  # reported below, in one line
         try:
             model, info = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)

@@ -1,24 +1,30 @@
 """The tagger as a transformers model."""
 
-from typing import Any
+import copy
+from collections.abc import Sequence
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedConfig
 from transformers import initialization as init
 from transformers.modeling_outputs import BaseModelOutput, TokenClassifierOutput
-from transformers.utils import can_return_tuple
+from transformers.utils import can_return_tuple, logging
 
 from .backend import at_least_float32
 from .batch import Batch
-from .checkpoint import WholeModel
+from .checkpoint import WholeModel, hub_options
 from .configuration_lstmcrf import LstmCrfConfig
 from .crf import CRF
 from .crf_ops import best_path, check_labels, negative_log_likelihood, probabilities
 from .crf_torch import Chain
 from .encoder import Encoder
 from .frozen_table import FrozenTable
+from .relabelling import relabel
 from .tokenization_lstmcrf import UNK_ID
 from .transitions import UNKNOWN, States, states_of
+
+logger = logging.get_logger("transformers.lstmcrf")
 
 
 class _PreTrainedTagger(WholeModel):
@@ -128,11 +134,47 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
         self.crf = CRF(2 * config.num_labels)
         self.post_init()
 
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
+        """Load a tagger. If it is asked for with other labels than it was saved with, they go through `set_labels`."""
+        name, config = pretrained_model_name_or_path, kwargs.get("config")
+        asked = {key: kwargs.pop(key) for key in ("id2label", "label2id", "num_labels") if key in kwargs}
+        if name is None or not (asked or isinstance(config, PreTrainedConfig)):
+            return super().from_pretrained(name, *args, **kwargs, **asked)
+
+        saved = cls.config_class.from_pretrained(name, **hub_options(kwargs))
+        config = copy.deepcopy(config if isinstance(config, PreTrainedConfig) else saved)
+        if asked.get("id2label") or asked.get("label2id"):
+            config.id2label = asked.get("id2label") or {number: label for label, number in asked["label2id"].items()}
+        elif asked.get("num_labels"):
+            config.num_labels = asked["num_labels"]
+        wanted, config.id2label = config.id2label, saved.id2label
+        if not isinstance(kwargs.get("config"), PreTrainedConfig):
+            config.update({key: kwargs.pop(key) for key in list(kwargs) if key != "dtype" and hasattr(config, key)})
+        loaded: Any = super().from_pretrained(name, *args, **{**kwargs, "config": config})
+        (loaded[0] if isinstance(loaded, tuple) else loaded).set_labels([wanted[n] for n in sorted(wanted)])
+        return loaded
+
+    def set_labels(self, labels: Sequence[str]) -> None:
+        """Grow, shrink or reorder the head for `labels`. A label that the model has keeps its weights.
+
+        Call it before making an optimiser. To rename labels, assign to `config.id2label` instead.
+        """
+        old = self.config.label_names
+        is_unnamed = old == tuple(f"LABEL_{number}" for number in range(len(labels)))
+        if tuple(labels) != old and not is_unnamed:
+            self.classifier, self.crf = relabel(self.classifier, self.crf, old, labels)
+            if untrained := [str(label) for label in labels if label not in old]:
+                logger.warning(f"These labels are new to the model and need training: {', '.join(untrained)}")
+        self.config.id2label = dict(enumerate(labels))
+
     @property
     def states(self) -> States:
         """The chain's states for the config's current labels."""
         if 2 * self.config.num_labels != self.crf.num_tags:
-            raise ValueError(f"the config has {self.config.num_labels} labels, but the head {self.crf.num_tags // 2}")
+            raise ValueError(
+                f"the config has {self.config.num_labels} labels, but the head {self.crf.num_tags // 2}: use set_labels"
+            )
         return states_of(self.config.label_names)
 
     def score(self, hidden: Tensor) -> tuple[Tensor, Chain]:

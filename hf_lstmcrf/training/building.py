@@ -18,11 +18,11 @@ from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.modeling_skipgram import SkipGramModel
 from ..models.tokenization_lstmcrf import PAD, UNK, UNK_ID, LstmCrfTokenizer
 from ..models.words import fold
+from .recipe import MAX_WORDS
 from .vectors import load_vectors, train_vectors
 
 logger = logging.getLogger(__name__)
 
-MAX_WORDS = 130_000
 # The spread of the numbers that the LSTM gets, whatever the scale of the source.
 _SPREAD = 0.35
 

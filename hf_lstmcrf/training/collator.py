@@ -14,7 +14,7 @@ from ..models.transitions import UNKNOWN
 
 @dataclass
 class WordCollator:
-    """Batches rows with "tokens" and, optionally, "tags". A tag that is not among `labels` counts as unknown.
+    """Batches rows with "tokens" and, optionally, "tags". A tag of None is unknown.
 
     With `flatten`, the batch is one row in which `position_ids` marks the sentences, so nothing is padded.
     """
@@ -44,5 +44,8 @@ class WordCollator:
         for row in rows:
             if len(row["tokens"]) != len(row["tags"]):
                 raise ValueError(f"{len(row['tokens'])} words but {len(row['tags'])} tags: {row['tokens'][:8]}")
-        numbers = {label: number for number, label in enumerate(self.labels)}
-        return np.array([numbers.get(tag, UNKNOWN) for row in rows for tag in row["tags"]], np.int64)
+        numbers = {None: UNKNOWN, **{label: number for number, label in enumerate(self.labels)}}
+        try:
+            return np.array([numbers[tag] for row in rows for tag in row["tags"]], np.int64)
+        except KeyError as error:
+            raise ValueError(f"the tag {error} is not among the model's labels: {', '.join(self.labels)}") from None

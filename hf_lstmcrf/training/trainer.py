@@ -9,10 +9,9 @@ from torch.utils.data import DataLoader
 from transformers import Trainer
 from transformers.trainer import TRAINING_ARGS_NAME
 
-from ..errors import InputError
-from ..models.schemes import marks_spans
 from .augmentation import VariedSentences
 from .collator import WordCollator
+from .recipe import MENTION_SWAP
 
 
 class LstmCrfTrainer(Trainer):
@@ -25,7 +24,7 @@ class LstmCrfTrainer(Trainer):
         mention_swap: The share of the mentions that give way, in each epoch, to another one of their type.
     """
 
-    def __init__(self, *args: Any, mention_swap: float = 0.3, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, mention_swap: float = MENTION_SWAP, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.args.label_smoothing_factor or self.compute_loss_func is not None:
             raise ValueError(
@@ -49,9 +48,7 @@ class LstmCrfTrainer(Trainer):
         if not isinstance(collator, WordCollator) or dataset is None:
             return super().get_train_dataloader()
         rows = dataset.to_list() if hasattr(dataset, "to_list") else list(dataset)
-        if strange := {tag for row in rows for tag in row["tags"]} - set(collator.labels):
-            raise InputError(f"the training data has tags that the model lacks: {', '.join(sorted(map(str, strange)))}")
-        self.train_dataset = VariedSentences(rows, self.mention_swap) if marks_spans(collator.labels) else rows
+        self.train_dataset = VariedSentences(rows, self.mention_swap)
         self.data_collator = replace(collator, flatten=True)
         try:
             return super().get_train_dataloader()

@@ -1,0 +1,55 @@
+"""`hf-lstmcrf train`."""
+
+from argparse import Namespace
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..training.output import check_output
+from ..training.recipe import Recipe, Shape
+from .data_options import DATA_HELP, add_data_options, load
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser("train", help="train a tagger", description="Train a tagger, save it and score it.")
+    parser.add_argument("data", metavar="DATA", help=DATA_HELP)
+    parser.add_argument("--output", metavar="DIR", type=Path, required=True, help="the folder for the model")
+    parser.add_argument("--overwrite", action="store_true", help="replace a model that is already there")
+    parser.add_argument("--validation", metavar="DATA", help="data that chooses the best epoch, if DATA has none")
+    parser.add_argument("--vectors", metavar="SOURCE", help="word vectors: a folder, a Hub id or a vector file")
+    parser.add_argument(
+        "--corpus", metavar="TEXT", action="append", default=[], help="without --vectors: more text to learn them from"
+    )
+    for title, settings in (("training", Recipe), ("the model", Shape)):
+        group = parser.add_argument_group(title)
+        for each in fields(settings):
+            option, text = "--" + each.name.replace("_", "-"), each.metadata["help"]
+            if each.type is bool:
+                group.add_argument(option, action="store_true", help=text)
+            else:
+                text += " (default: %(default)s)"
+                group.add_argument(option, type=each.type, default=each.default, metavar="N", help=text)
+    add_data_options(parser)
+    parser.set_defaults(run=run)
+
+
+def _settings(kind: Any, args: Namespace) -> Any:
+    return kind(**{each.name: getattr(args, each.name) for each in fields(kind)})
+
+
+def run(args: Namespace) -> None:
+    from ..evaluation.tables import print_scores
+    from ..training.job import Job
+
+    recipe, shape = _settings(Recipe, args), _settings(Shape, args)
+    check_output(args.output, args.overwrite)
+    data = load(args.data, args)
+    if args.validation:
+        given = load(args.validation, args)
+        if len(given) > 1 and "validation" not in given:
+            raise InputError(f"{args.validation} has several splits, and none is a validation split")
+        data["validation"] = given.get("validation", next(iter(given.values())))
+    split, scores = Job(data, args.output, recipe, shape, args.vectors, tuple(args.corpus)).run()
+    print(f"Scores on the {split} split")
+    print_scores(scores)

@@ -1,0 +1,112 @@
+"""The whole job behind `hf-lstmcrf train`: from tagged data to a scored model in a folder."""
+
+import logging
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset, DatasetDict
+from transformers import PrinterCallback, TrainingArguments, set_seed
+
+from ..data.labels import check_labels, label_names
+from ..data.splits import hold_out
+from ..errors import InputError
+from ..evaluation.scores import score_tags
+from ..tagging.tagger import Tagger
+from .building import build_tagger
+from .output import replacing
+from .progress import Progress
+from .recipe import Recipe, Shape
+from .trainer import LstmCrfTrainer
+
+logger = logging.getLogger(__name__)
+
+
+def _score(tagger: Tagger, split: Dataset) -> dict[str, Any]:
+    columns = split[:]
+    return score_tags(columns["tags"], tagger.tag_words(columns["tokens"]))
+
+
+class _ValidatingTrainer(LstmCrfTrainer):
+    """Validates as `evaluate` scores: through Tagger, with labels that the model lacks counted as missed."""
+
+    def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
+        scores = _score(Tagger(self.model, self.processing_class), self.eval_dataset)
+        metrics = {f"eval_{name}": scores[name] for name in ("precision", "recall", "f1", "accuracy")}
+        self.log(metrics)
+        self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        return metrics
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to train, and where to leave it."""
+
+    data: DatasetDict
+    output: Path
+    recipe: Recipe
+    shape: Shape
+    vectors: str | None = None
+    corpus: tuple[str, ...] = ()
+
+    def run(self) -> tuple[str, dict[str, Any]]:
+        """Train, save the epoch that validates best, and give a split's name and scores: test, if there is one."""
+        train, validation = self._splits()
+        set_seed(self.recipe.seed)
+        model, tokenizer = build_tagger(
+            train, self.vectors, corpus=self.corpus, dropout=self.recipe.dropout, **asdict(self.shape)
+        )
+        # Checkpoints hold pickles, and so stay outside the model's folder.
+        checkpoints = self.output.resolve().with_name(f"{self.output.resolve().name}.checkpoints")
+        trainer = _ValidatingTrainer(
+            model=model,
+            processing_class=tokenizer,
+            args=self._arguments(train, checkpoints),
+            train_dataset=train,
+            eval_dataset=validation,
+            callbacks=[Progress()],
+            mention_swap=self.recipe.mention_swap,
+        )
+        trainer.remove_callback(PrinterCallback)
+        trainer.train()
+        with replacing(self.output) as folder:
+            trainer.save_model(str(folder))
+        shutil.rmtree(checkpoints)
+        logger.info(f"Saved the model with the best validation F1, {trainer.state.best_metric:.2%}, to {self.output}")
+        name = "test" if "test" in self.data else "validation"
+        return name, _score(Tagger(model, tokenizer), self.data.get("test", validation))
+
+    def _splits(self) -> tuple[Dataset, Dataset]:
+        if "train" not in self.data:
+            raise InputError(f"the data has no training split, only: {', '.join(self.data)}")
+        train, validation = self.data["train"], self.data.get("validation")
+        if validation is None:
+            train, validation = hold_out(train, self.recipe.seed)
+        known = set(label_names(train))
+        if len(known) < 2:
+            raise InputError(f"every training word has the tag {known.pop()}, so there is nothing to learn")
+        check_labels(validation, known, "the validation split")
+        if "test" in self.data:
+            check_labels(self.data["test"], known, "the test split")
+        return train, validation
+
+    def _arguments(self, train: Dataset, checkpoints: Path) -> TrainingArguments:
+        words = sum(map(len, train[:]["tokens"]))
+        return TrainingArguments(
+            str(checkpoints),
+            num_train_epochs=self.recipe.epochs,
+            per_device_train_batch_size=self.recipe.sentences_a_step(len(train), words),
+            learning_rate=self.recipe.learning_rate,
+            weight_decay=self.recipe.weight_decay,
+            warmup_steps=0.03,
+            seed=self.recipe.seed,
+            logging_strategy="epoch",
+            eval_strategy="epoch",
+            save_strategy="epoch",
+            save_total_limit=2,
+            load_best_model_at_end=True,
+            metric_for_best_model="f1",
+            disable_tqdm=True,
+            dataloader_pin_memory=False,
+        )

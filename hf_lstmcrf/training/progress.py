@@ -1,0 +1,31 @@
+"""Training progress on standard error. Trainer's own reporting prints to standard output."""
+
+import logging
+from typing import Any
+
+from tqdm import tqdm
+from transformers import TrainerCallback
+
+logger = logging.getLogger(__name__)
+
+
+class Progress(TrainerCallback):
+    """A bar of steps in a terminal, and everywhere a line an epoch."""
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        hidden = None if state.is_world_process_zero else True
+        self.bar = tqdm(total=state.max_steps, initial=state.global_step, unit="step", leave=False, disable=hidden)
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.bar.update()
+
+    def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict[str, float], **_: Any) -> None:
+        loss = next(entry["loss"] for entry in reversed(state.log_history) if "loss" in entry)
+        self.bar.clear()
+        logger.info(
+            f"Epoch {round(state.epoch)}/{state.num_train_epochs}: loss {loss:.4f}, "
+            f"validation F1 {metrics['eval_f1']:.2%}, accuracy {metrics['eval_accuracy']:.2%}"
+        )
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.bar.close()

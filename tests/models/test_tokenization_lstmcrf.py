@@ -1,0 +1,56 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hf_lstmcrf import LstmCrfTokenizer
+
+TOKENIZER = LstmCrfTokenizer.from_words(["Riga", "riga", "ida", "0000", "New York"])
+
+
+@given(st.lists(st.text() | st.sampled_from(["Sept.", "a/b", "New York", "", " ", "[PAD]", "x" * 300])))
+def test_each_given_word_is_one_token(words):
+    encoded = TOKENIZER(words, is_split_into_words=True)
+    assert encoded.word_ids() == list(range(len(words)))
+    assert TOKENIZER.pad_token_id not in encoded["input_ids"] + encoded["vector_ids"]
+    assert [len(row) for row in encoded["char_ids"]] == [20] * len(words)
+
+
+def test_a_word_finds_its_nearest_spelling():
+    encoded = TOKENIZER(["Riga", "RIGA", "Ida", "1996", "Oslo", "New York"], is_split_into_words=True)
+    exact, nearest = (TOKENIZER.convert_ids_to_tokens(encoded[name]) for name in ("input_ids", "vector_ids"))
+    assert exact == ["Riga", "[UNK]", "[UNK]", "[UNK]", "[UNK]", "New York"]
+    assert nearest == ["Riga", "riga", "ida", "0000", "[UNK]", "New York"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Ida's dog can't swim.", "Ida 's dog ca n't swim ."),
+        ("Dr. O'Neil paid $1,000.50 (in the U.S.)", "Dr. O'Neil paid $ 1,000.50 ( in the U.S. )"),
+        ("See https://example.org/a?b=1, or AT&T...", "See https://example.org/a?b=1 , or AT&T ..."),
+        ("“Well-known”  李明\r\nZoe\u0308", "“ Well-known ” 李 明 Zoe\u0308"),
+    ],
+)
+def test_raw_text_gives_the_inputs_of_its_words(text, words):
+    encoded = TOKENIZER(text, return_offsets_mapping=True)
+    assert [text[start:end] for start, end in encoded.pop("offset_mapping")] == words.split()
+    assert dict(encoded) == dict(TOKENIZER(words.split(), is_split_into_words=True))
+
+
+@given(st.text(st.characters(categories=["L", "M", "N", "P", "S"], include_characters=" \n\t")))
+def test_splitting_loses_only_white_space(text):
+    found = TOKENIZER.split_words(text)
+    assert all(word == text[start:end] for word, (start, end) in found)
+    assert "".join("".join(word for word, _ in found).split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_padding_later_equals_padding_at_once(side):
+    texts = ["Ida flew to Riga", "", "Oslo"]
+    later = TOKENIZER.pad([TOKENIZER(text) for text in texts], padding_side=side)
+    assert dict(later) == dict(TOKENIZER(texts, padding=True, padding_side=side))
+
+
+def test_windows_of_a_long_text_keep_their_characters():
+    windows = TOKENIZER("a b c d e", max_length=3, stride=1, truncation=True, return_overflowing_tokens=True)
+    assert windows["char_ids"] == TOKENIZER(["a b c", "c d e"])["char_ids"]

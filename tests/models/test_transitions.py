@@ -1,0 +1,21 @@
+from itertools import pairwise, product
+
+import pytest
+from seqeval import scheme
+
+from hf_lstmcrf.models.transitions import legal_transitions
+
+
+@pytest.mark.parametrize(("kind", "prefixes"), [(scheme.IOB2, "BI"), (scheme.IOBES, "BIES"), (scheme.BILOU, "BILU")])
+def test_the_legal_paths_are_those_that_strict_seqeval_reads_whole(kind, prefixes):
+    labels = ["O", *(f"{prefix}-{name}" for name in ("X", "Y") for prefix in prefixes)]
+    legal = legal_transitions(labels)
+    for path in product(range(len(labels)), repeat=3):
+        tags = [labels[tag] for tag in path]
+        covered = sum(entity.end - entity.start for entity in scheme.Tokens(tags, kind).entities)
+        assert all(legal[move] for move in pairwise([-1, *path, -1])) == (covered == 3 - tags.count("O")), tags
+
+
+@pytest.mark.parametrize("labels", [["NOUN", "VERB", "INTJ"], ["O", "I-PER", "I-LOC"], ["LABEL_0", "LABEL_1"]])
+def test_labels_without_a_begin_tag_allow_everything(labels):
+    assert legal_transitions(labels).all()
