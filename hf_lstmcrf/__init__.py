@@ -16,6 +16,7 @@ from .tagging.tagger import Tagger
 if TYPE_CHECKING:
     from .data.loading import load_tagged
     from .evaluation.metric import TaggingMetric
+    from .training.adapting import adapt_tagger
     from .training.building import build_tagger
     from .training.trainer import LstmCrfTrainer
 
@@ -29,6 +30,7 @@ __all__ = [
     "SkipGramModel",
     "Tagger",
     "TaggingMetric",
+    "adapt_tagger",
     "build_tagger",
     "load_tagged",
 ]
@@ -37,6 +39,7 @@ __all__ = [
 _ON_DEMAND = {
     "LstmCrfTrainer": ".training.trainer",
     "TaggingMetric": ".evaluation.metric",
+    "adapt_tagger": ".training.adapting",
     "build_tagger": ".training.building",
     "load_tagged": ".data.loading",
 }

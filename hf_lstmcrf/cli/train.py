@@ -21,6 +21,7 @@ def add_command(commands: Any) -> None:
     parser.add_argument(
         "--corpus", metavar="TEXT", action="append", default=[], help="without --vectors: more text to learn them from"
     )
+    parser.add_argument("--from", metavar="MODEL", dest="base", help="a trained tagger to fine-tune")
     for title, settings in (("training", Recipe), ("the model", Shape)):
         group = parser.add_argument_group(title)
         for each in fields(settings):
@@ -50,6 +51,6 @@ def run(args: Namespace) -> None:
         if len(given) > 1 and "validation" not in given:
             raise InputError(f"{args.validation} has several splits, and none is a validation split")
         data["validation"] = given.get("validation", next(iter(given.values())))
-    split, scores = Job(data, args.output, recipe, shape, args.vectors, tuple(args.corpus)).run()
+    split, scores = Job(data, args.output, recipe, shape, args.vectors, tuple(args.corpus), args.base).run()
     print(f"Scores on the {split} split")
     print_scores(scores)

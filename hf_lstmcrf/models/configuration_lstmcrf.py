@@ -28,7 +28,7 @@ class LstmCrfConfig(VersionedConfig):
     vector_size: int = 300
     train_vectors: bool = False
     learned_words: int = 2
-    learned_size: int = 32
+    learned_size: int = 16
     char_size: int = 32
     char_filters: int = 64
     hidden_size: int = 128

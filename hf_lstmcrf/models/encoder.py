@@ -11,6 +11,9 @@ from .layout import Layout
 from .lstm import run_lstm
 from .tokenization_lstmcrf import UNK_ID
 
+# A word's learned vector is dropped this many times as often as the word. Else the model learns names by heart.
+_LEARNED_DROPOUT = 5
+
 
 class Encoder(nn.Module):
     """A word's input depends on the word alone, so it is computed once for each distinct word."""
@@ -30,12 +33,11 @@ class Encoder(nn.Module):
 
     def forward(self, vector_ids: Tensor, char_ids: Tensor, index: Tensor, layout: Layout) -> list[Tensor]:
         """Give the distinct words' inputs, then each layer's states, for the sentences that `index` spells in them."""
-        if self.training and self.config.word_dropout:
-            dropped = torch.rand(len(vector_ids), device=vector_ids.device) < self.config.word_dropout
-            vector_ids = vector_ids.masked_fill(dropped, UNK_ID)
+        vector_ids = self._forget(vector_ids, self.config.word_dropout)
         parts = [self.vectors(vector_ids)]
         if self.learned is not None:
-            parts.append(self.learned(vector_ids.masked_fill(vector_ids >= self.learned.num_embeddings, UNK_ID)))
+            own = vector_ids.masked_fill(vector_ids >= self.learned.num_embeddings, UNK_ID)
+            parts.append(self.learned(self._forget(own, _LEARNED_DROPOUT * self.config.word_dropout)))
         if self.characters is not None:
             parts.append(self.characters(char_ids))
         states = [torch.cat(parts, 1)]
@@ -45,6 +47,11 @@ class Encoder(nn.Module):
             states.append(run_lstm(layer, self.drop(states[-1]), index, layout, fixed))
             index, fixed = torch.arange(len(index), device=index.device), 0
         return states
+
+    def _forget(self, ids: Tensor, share: float) -> Tensor:
+        if not (self.training and share):
+            return ids
+        return ids.masked_fill(torch.rand(len(ids), device=ids.device) < share, UNK_ID)
 
     def drop(self, values: Tensor) -> Tensor:
         """Apply the model's dropout."""

@@ -94,12 +94,12 @@ def run_lstm(lstm: nn.LSTM, inputs: Tensor, index: Tensor, layout: Layout, fixed
     if len(index) == 0:
         return inputs.new_zeros(0, 2 * lstm.hidden_size)
     if not inputs.is_cpu:
-        return _run_portable(lstm, inputs.to(lstm.weight_ih_l0.dtype), index, layout)
+        return _run_portable(lstm, inputs.to(next(lstm.parameters()).dtype), index, layout)
     with torch.autocast("cpu", enabled=False):  # nn.LSTM fails under it, and the kernels are float32
         if use_kernels(wide := at_least_float32(inputs)):
             weights = [at_least_float32(each) for direction in lstm.all_weights for each in direction]
             return _Kernels.apply((index, layout, fixed, torch.is_grad_enabled()), wide, *weights)
-        return _run_portable(lstm, inputs.to(lstm.weight_ih_l0.dtype), index, layout)
+        return _run_portable(lstm, inputs.to(next(lstm.parameters()).dtype), index, layout)
 
 
 def _run_portable(lstm: nn.LSTM, inputs: Tensor, index: Tensor, layout: Layout) -> Tensor:

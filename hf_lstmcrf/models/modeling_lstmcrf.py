@@ -35,7 +35,9 @@ class _PreTrainedTagger(WholeModel):
     _ddp_params_and_buffers_to_ignore = ["encoder.vectors.weight", "encoder.vectors.scale"]
 
     def _init_weights(self, module: nn.Module) -> None:
-        if isinstance(module, nn.Embedding):
+        if module is self.encoder.learned:
+            init.zeros_(module.weight)
+        elif isinstance(module, nn.Embedding):
             init.normal_(module.weight, std=0.3)
         elif isinstance(module, nn.Linear):
             init.xavier_uniform_(module.weight)
@@ -52,7 +54,7 @@ class _PreTrainedTagger(WholeModel):
         """Give the word vectors."""
         return self.encoder.vectors
 
-    def set_input_embeddings(self, value: nn.Module) -> None:
+    def set_input_embeddings(self, value: nn.Embedding | FrozenTable) -> None:
         """Take the word vectors of an embedding. They train or not as the config says."""
         table = self.encoder.vectors
         vectors = value(torch.arange(value.num_embeddings, device=value.weight.device)).detach()
@@ -71,12 +73,17 @@ class _PreTrainedTagger(WholeModel):
         table, step = self.encoder.vectors, pad_to_multiple_of or 1
         ids = torch.arange(-(-(new_num_tokens or table.num_embeddings) // step) * step, device=table.weight.device)
         ids[table.num_embeddings :] = UNK_ID
+        self.take_words(ids)
+        return table
+
+    def take_words(self, ids: Tensor) -> None:
+        """Make the word vectors of `ids`, unchanged and in that order, the whole table."""
+        table = self.encoder.vectors
         if isinstance(table, FrozenTable):
             table.weight, table.scale = table.weight[ids], table.scale[ids]
         else:
             table.weight = nn.Parameter(table.weight.detach()[ids], table.weight.requires_grad)
-        table.num_embeddings = len(ids)
-        return table
+        table.num_embeddings = self.config.vocab_size = len(ids)
 
     def _encode(
         self,

@@ -44,7 +44,8 @@ class WordCollator:
         for row in rows:
             if len(row["tokens"]) != len(row["tags"]):
                 raise ValueError(f"{len(row['tokens'])} words but {len(row['tags'])} tags: {row['tokens'][:8]}")
-        numbers = {None: UNKNOWN, **{label: number for number, label in enumerate(self.labels)}}
+        numbers: dict[str | None, int] = {label: number for number, label in enumerate(self.labels)}
+        numbers[None] = UNKNOWN
         try:
             return np.array([numbers[tag] for row in rows for tag in row["tags"]], np.int64)
         except KeyError as error:

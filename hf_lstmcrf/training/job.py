@@ -1,11 +1,11 @@
 """The whole job behind `hf-lstmcrf train`: from tagged data to a scored model in a folder."""
 
 import logging
-import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from datasets import Dataset, DatasetDict
 from transformers import PrinterCallback, TrainingArguments, set_seed
 
@@ -13,8 +13,12 @@ from ..data.labels import check_labels, label_names
 from ..data.splits import hold_out
 from ..errors import InputError
 from ..evaluation.scores import score_tags
+from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
+from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..tagging.tagger import Tagger
+from .adapting import adapt_tagger
 from .building import build_tagger
+from .checkpoints import Checkpoints
 from .output import replacing
 from .progress import Progress
 from .recipe import Recipe, Shape
@@ -49,33 +53,53 @@ class Job:
     shape: Shape
     vectors: str | None = None
     corpus: tuple[str, ...] = ()
+    base: str | None = None
 
     def run(self) -> tuple[str, dict[str, Any]]:
-        """Train, save the epoch that validates best, and give a split's name and scores: test, if there is one."""
+        """Train, save the epoch that validates best, and give a split's name and scores: test, if there is one.
+
+        A run of the same job that was stopped goes on from its last whole epoch.
+        """
         train, validation = self._splits()
-        set_seed(self.recipe.seed)
-        model, tokenizer = build_tagger(
-            train, self.vectors, corpus=self.corpus, dropout=self.recipe.dropout, **asdict(self.shape)
-        )
-        # Checkpoints hold pickles, and so stay outside the model's folder.
-        checkpoints = self.output.resolve().with_name(f"{self.output.resolve().name}.checkpoints")
+        sources = [self.vectors, self.base, *self.corpus]
+        checkpoints = Checkpoints(self.output, [self.recipe, self.shape, train[:], validation[:]], sources)
+        arguments = self._arguments(train, checkpoints.folder)
+        with arguments.main_process_first():
+            last = checkpoints.last_whole()
+        model, tokenizer = self._start(train, last)
         trainer = _ValidatingTrainer(
             model=model,
             processing_class=tokenizer,
-            args=self._arguments(train, checkpoints),
+            args=arguments,
             train_dataset=train,
             eval_dataset=validation,
             callbacks=[Progress()],
             mention_swap=self.recipe.mention_swap,
         )
         trainer.remove_callback(PrinterCallback)
-        trainer.train()
-        with replacing(self.output) as folder:
-            trainer.save_model(str(folder))
-        shutil.rmtree(checkpoints)
+        trainer.train(resume_from_checkpoint=last and str(last))
+        trainer.accelerator.wait_for_everyone()
+        if arguments.should_save:
+            with replacing(self.output) as folder:
+                trainer.save_model(str(folder))
+            checkpoints.remove()
         logger.info(f"Saved the model with the best validation F1, {trainer.state.best_metric:.2%}, to {self.output}")
         name = "test" if "test" in self.data else "validation"
         return name, _score(Tagger(model, tokenizer), self.data.get("test", validation))
+
+    def _start(self, train: Dataset, last: Path | None) -> tuple[LstmCrfForTokenClassification, LstmCrfTokenizer]:
+        set_seed(self.recipe.seed)
+        if last is not None:
+            logger.info(f"Resuming from {last}")
+            resumed = Tagger.from_pretrained(last)
+            return resumed.model, resumed.tokenizer
+        if self.base is None:
+            return build_tagger(
+                train, self.vectors, corpus=self.corpus, dropout=self.recipe.dropout, **asdict(self.shape)
+            )
+        if self.vectors or self.corpus or self.shape != Shape():
+            raise InputError("a model to start from brings its own vectors and size: leave out the options for those")
+        return adapt_tagger(self.base, train, dropout=self.recipe.dropout)
 
     def _splits(self) -> tuple[Dataset, Dataset]:
         if "train" not in self.data:
@@ -107,6 +131,8 @@ class Job:
             save_total_limit=2,
             load_best_model_at_end=True,
             metric_for_best_model="f1",
+            ddp_find_unused_parameters=False,
+            use_cpu=not torch.cuda.is_available(),
             disable_tqdm=True,
             dataloader_pin_memory=False,
         )

@@ -24,6 +24,9 @@ class LstmCrfTrainer(Trainer):
         mention_swap: The share of the mentions that give way, in each epoch, to another one of their type.
     """
 
+    data_collator: Any
+    train_dataset: Any
+
     def __init__(self, *args: Any, mention_swap: float = MENTION_SWAP, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.args.label_smoothing_factor or self.compute_loss_func is not None:
@@ -34,7 +37,7 @@ class LstmCrfTrainer(Trainer):
         if kwargs.get("data_collator", args[2] if len(args) > 2 else None) is None:
             if self.processing_class is None:
                 raise ValueError("pass the model's tokenizer as processing_class")
-            self.data_collator: Any = WordCollator(self.processing_class, self.model.config.label_names)
+            self.data_collator = WordCollator(self.processing_class, self.model.config.label_names)
 
     def _set_signature_columns_if_needed(self) -> None:
         super()._set_signature_columns_if_needed()
@@ -43,8 +46,7 @@ class LstmCrfTrainer(Trainer):
 
     def get_train_dataloader(self) -> DataLoader:
         """Give batches of varied sentences, without padding."""
-        collator: Any = self.data_collator
-        dataset: Any = self.train_dataset
+        collator, dataset = self.data_collator, self.train_dataset
         if not isinstance(collator, WordCollator) or dataset is None:
             return super().get_train_dataloader()
         rows = dataset.to_list() if hasattr(dataset, "to_list") else list(dataset)

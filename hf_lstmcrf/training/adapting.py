@@ -1,0 +1,61 @@
+"""Fitting a trained tagger's labels and vocabulary to new data."""
+
+import copy
+import logging
+from collections import Counter
+from itertools import chain
+from os import PathLike
+from typing import Any
+
+import torch
+from datasets import Dataset
+from torch import nn
+
+from ..data.labels import label_names
+from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
+from ..models.tokenization_lstmcrf import UNK_ID, LstmCrfTokenizer
+from ..tagging.tagger import Tagger
+from .building import count_entries
+
+logger = logging.getLogger(__name__)
+
+
+def adapt_tagger(
+    base: str | PathLike | Tagger, train: Dataset, **config: Any
+) -> tuple[LstmCrfForTokenClassification, LstmCrfTokenizer]:
+    """Give a copy of a trained tagger and a tokenizer that are ready to fine-tune on a split from `load_tagged`.
+
+    The labels become those of `train`; any that the base has too keep their weights. Each word that `train` has
+    twice or more gets a vector of its own to learn, which starts as what the base had for that word.
+
+    Args:
+        base: A folder, a Hub id or a `Tagger`.
+        train: The training split.
+        config: Fields of `LstmCrfConfig` that do not shape a weight, such as `dropout`.
+    """
+    tagger = copy.deepcopy(base) if isinstance(base, Tagger) else Tagger.from_pretrained(base)
+    model, old = tagger.model, tagger.tokenizer
+    model.config.update(config)
+    labels, known = label_names(train), model.config.label_names
+    model.set_labels(labels)
+    for change, names in (("New", set(labels) - set(known)), ("Dropped", set(known) - set(labels))):
+        if names:
+            logger.info(f"{change} labels: {', '.join(sorted(names))}")
+
+    numbers = old.get_vocab()
+    before = sorted(numbers, key=numbers.__getitem__)
+    entries = count_entries(Counter(chain.from_iterable(train[:]["tokens"])), old)
+    frequent = [entry for entry, count in entries.most_common() if count > 1]
+    learned = list(dict.fromkeys([*before[: model.config.learned_words], *frequent]))
+    words = list(dict.fromkeys([*learned, *before]))
+    logger.info(f"{len(words) - len(before):,} words are new to the model")
+
+    rows = torch.tensor([numbers.get(word, UNK_ID) for word in words])
+    model.take_words(rows)
+    if (table := model.encoder.learned) is not None:
+        own = rows[: len(learned)].masked_fill(rows[: len(learned)] >= table.num_embeddings, UNK_ID)
+        model.encoder.learned = nn.Embedding.from_pretrained(table.weight.detach()[own], freeze=False)
+    model.config.learned_words = len(learned)
+    tokenizer = LstmCrfTokenizer.from_words(words)
+    tokenizer.backend_tokenizer.pre_tokenizer = old.backend_tokenizer.pre_tokenizer
+    return model, tokenizer
