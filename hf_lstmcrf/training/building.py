@@ -18,6 +18,7 @@ from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.modeling_skipgram import SkipGramModel
 from ..models.tokenization_lstmcrf import PAD, UNK, UNK_ID, LstmCrfTokenizer
 from ..models.words import fold
+from .lineage import note_vectors
 from .recipe import MAX_WORDS
 from .vectors import load_vectors, train_vectors
 
@@ -25,6 +26,15 @@ logger = logging.getLogger(__name__)
 
 # The spread of the numbers that the LSTM gets, whatever the scale of the source.
 _SPREAD = 0.35
+# The narrowest window groups words by their role in a sentence rather than by topic, which is what a tagger needs.
+_OWN_VECTORS: dict[str, Any] = {
+    "dim": 200,
+    "window": 1,
+    "negatives": 10,
+    "subsample": 1e-3,
+    "min_count": 2,
+    "epochs": 10,
+}
 
 
 def build_tagger(
@@ -48,6 +58,7 @@ def build_tagger(
     sentences = train[:]["tokens"]
     counts = Counter(chain.from_iterable(sentences))
     corpus = [corpus] if isinstance(corpus, str | Path) else corpus
+    given = vectors
     if vectors is None:
         vectors = _train_own_vectors(sentences, corpus)
     elif corpus:
@@ -77,7 +88,9 @@ def build_tagger(
     )
     model = LstmCrfForTokenClassification(settings)
     model.set_input_embeddings(nn.Embedding.from_pretrained(table))
-    return model, LstmCrfTokenizer.from_words(words)
+    note_vectors(model, vectors, given)
+    model.tokenizer = LstmCrfTokenizer.from_words(words)
+    return model, model.tokenizer
 
 
 def count_entries(counts: Counter[str], tokenizer: LstmCrfTokenizer) -> Counter[str]:
@@ -91,7 +104,7 @@ def count_entries(counts: Counter[str], tokenizer: LstmCrfTokenizer) -> Counter[
 
 def _train_own_vectors(sentences: list[list[str]], corpus: Iterable[str | Path]) -> SkipGramModel:
     seed = int(torch.randint(2**31, ()))
-    return train_vectors([sentences, *corpus], normalise=fold, min_count=2, window=2, epochs=10, seed=seed)
+    return train_vectors([sentences, *corpus], normalise=fold, seed=seed, **_OWN_VECTORS)
 
 
 def _standardise(table: torch.Tensor, has_vector: list[bool]) -> torch.Tensor:
