@@ -9,6 +9,7 @@ from ..errors import InputError
 from ..training.output import check_output
 from ..training.recipe import Recipe, Shape
 from .data_options import DATA_HELP, add_data_options, load
+from .push_options import add_push_options, open_repo, push
 
 
 def add_command(commands: Any) -> None:
@@ -22,6 +23,7 @@ def add_command(commands: Any) -> None:
         "--corpus", metavar="TEXT", action="append", default=[], help="without --vectors: more text to learn them from"
     )
     parser.add_argument("--from", metavar="MODEL", dest="base", help="a trained tagger to fine-tune")
+    add_push_options(parser)
     for title, settings in (("training", Recipe), ("the model", Shape)):
         group = parser.add_argument_group(title)
         for each in fields(settings):
@@ -41,6 +43,7 @@ def _settings(kind: Any, args: Namespace) -> Any:
 
 def run(args: Namespace) -> None:
     from ..evaluation.tables import print_scores
+    from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
     from ..training.job import Job
 
     recipe, shape = _settings(Recipe, args), _settings(Shape, args)
@@ -51,6 +54,9 @@ def run(args: Namespace) -> None:
         if len(given) > 1 and "validation" not in given:
             raise InputError(f"{args.validation} has several splits, and none is a validation split")
         data["validation"] = given.get("validation", next(iter(given.values())))
-    split, scores = Job(data, args.output, recipe, shape, args.vectors, tuple(args.corpus), args.base).run()
+    repo = open_repo(args)
+    sources = (args.vectors, tuple(args.corpus), args.base, args.data, args.validation)
+    split, scores = Job(data, args.output, recipe, shape, *sources).run()
     print(f"Scores on the {split} split")
     print_scores(scores)
+    push(LstmCrfForTokenClassification, args, repo)

@@ -1,8 +1,11 @@
 """`hf-lstmcrf vectors`: train or import word vectors."""
 
 import argparse
+import time
 from pathlib import Path
 from typing import Any
+
+from .push_options import add_push_options, open_repo, push
 
 # Those that are not given are left to `train_vectors`.
 _TRAINING_OPTIONS = (
@@ -40,17 +43,24 @@ def add_command(commands: Any) -> None:
         action.add_argument("--output", required=True, type=Path, metavar="DIR", help="folder for the model")
         action.add_argument("--encoding", help="needed only if not UTF-8, UTF-16 or Windows-1252")
         action.add_argument("--overwrite", action="store_true", help="replace a model that is already there")
+        add_push_options(action)
 
 
 def run(args: argparse.Namespace) -> None:
     """Make the vectors and save them."""
+    from ..training.cards import card_file, card_title, vectors_card
     from ..training.output import check_output, replacing
 
     check_output(args.output, args.overwrite)
+    repo = open_repo(args)
+    start = time.perf_counter()
     model = args.make(args)
+    card = vectors_card(model, card_title(args.output), time.perf_counter() - start)
     with replacing(args.output) as folder:
         model.save_pretrained(folder)
+        (folder / card_file(args.output)).write_text(card, "utf-8")
     print(f"Saved {model.config.vocab_size:,} vectors of {model.config.dim} dimensions to {args.output}")
+    push(type(model), args, repo)
 
 
 def _train(args: argparse.Namespace) -> Any:

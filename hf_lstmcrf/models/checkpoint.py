@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from safetensors import SafetensorError
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedConfig
+
+from .pushing import PushableModel
 
 FORMAT_VERSION = 1
 
@@ -42,6 +44,11 @@ def hub_options(kwargs: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def padded_size(size: int, multiple: int | None) -> int:
+    """Round a table's size up, as `resize_token_embeddings` does."""
+    return size + -size % (multiple or 1)
+
+
 def _check_place(name: str | PathLike, subfolder: str) -> None:
     """Name the cause where transformers would speak of a bad repository id or a missing key."""
     path = Path(name)
@@ -53,12 +60,16 @@ def _check_place(name: str | PathLike, subfolder: str) -> None:
         raise OSError(f"{name}: no such folder, and not a Hub id of the form owner/name")
 
 
-class WholeModel(PreTrainedModel):
+class WholeModel(PushableModel):
     """A model that never comes back from a damaged folder with random weights."""
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
-        """Load as `PreTrainedModel` does, but raise `OSError` for weights that are cut short, missing or misshapen."""
+        """Load as `PreTrainedModel` does, but raise `OSError` for weights that are cut short or do not fit.
+
+        Only weights whose names start with one of `new_modules` may be missing, and are then initialised.
+        """
+        new_modules = tuple(kwargs.pop("new_modules", ()))
         name, wants_info = pretrained_model_name_or_path, kwargs.pop("output_loading_info", False)
         if name is not None:
             _check_place(name, kwargs.get("subfolder") or "")
@@ -67,6 +78,7 @@ class WholeModel(PreTrainedModel):
             model, info = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)
         except SafetensorError as error:
             raise OSError(f"{name}: the weights file is cut short or damaged ({error})") from error
-        if lacking := sorted({*info["missing_keys"], *(key for key, *_ in info["mismatched_keys"])}):
+        missing = [key for key in info["missing_keys"] if not key.startswith(new_modules)]
+        if lacking := sorted({*missing, *info["unexpected_keys"], *(key for key, *_ in info["mismatched_keys"])}):
             raise OSError(f"{name}: these weights are missing or do not fit the config: {', '.join(lacking)}")
         return (model, info) if wants_info else model  # type: ignore[return-value]

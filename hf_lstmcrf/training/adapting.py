@@ -12,10 +12,12 @@ from datasets import Dataset
 from torch import nn
 
 from ..data.labels import label_names
+from ..errors import InputError
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.tokenization_lstmcrf import UNK_ID, LstmCrfTokenizer
 from ..tagging.tagger import Tagger
 from .building import count_entries
+from .lineage import note_base
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +33,10 @@ def adapt_tagger(
     Args:
         base: A folder, a Hub id or a `Tagger`.
         train: The training split.
-        config: Fields of `LstmCrfConfig` that do not shape a weight, such as `dropout`.
+        config: `dropout` and `word_dropout`, the fields of `LstmCrfConfig` that do not shape a weight.
     """
+    if fixed := sorted(config.keys() - {"dropout", "word_dropout"}):
+        raise InputError(f"only dropout and word_dropout can change in a trained tagger, not {', '.join(fixed)}")
     tagger = copy.deepcopy(base) if isinstance(base, Tagger) else Tagger.from_pretrained(base)
     model, old = tagger.model, tagger.tokenizer
     model.config.update(config)
@@ -58,4 +62,6 @@ def adapt_tagger(
     model.config.learned_words = len(learned)
     tokenizer = LstmCrfTokenizer.from_words(words)
     tokenizer.backend_tokenizer.pre_tokenizer = old.backend_tokenizer.pre_tokenizer
+    model.tokenizer = tokenizer
+    note_base(model)
     return model, tokenizer

@@ -12,13 +12,15 @@ from transformers import PrinterCallback, TrainingArguments, set_seed
 from ..data.labels import check_labels, label_names
 from ..data.splits import hold_out
 from ..errors import InputError
-from ..evaluation.scores import score_tags
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..tagging.tagger import Tagger
 from .adapting import adapt_tagger
 from .building import build_tagger
+from .cards import card_file, card_title, tagger_card
 from .checkpoints import Checkpoints
+from .lineage import name_source
+from .measuring import Split, measure, recipe_of
 from .output import replacing
 from .progress import Progress
 from .recipe import Recipe, Shape
@@ -27,16 +29,11 @@ from .trainer import LstmCrfTrainer
 logger = logging.getLogger(__name__)
 
 
-def _score(tagger: Tagger, split: Dataset) -> dict[str, Any]:
-    columns = split[:]
-    return score_tags(columns["tags"], tagger.tag_words(columns["tokens"]))
-
-
 class _ValidatingTrainer(LstmCrfTrainer):
     """Validates as `evaluate` scores: through Tagger, with labels that the model lacks counted as missed."""
 
     def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
-        scores = _score(Tagger(self.model, self.processing_class), self.eval_dataset)
+        scores = measure(self, "validation", self.eval_dataset, None).scores
         metrics = {f"eval_{name}": scores[name] for name in ("precision", "recall", "f1", "accuracy")}
         self.log(metrics)
         self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
@@ -54,6 +51,9 @@ class Job:
     vectors: str | None = None
     corpus: tuple[str, ...] = ()
     base: str | None = None
+    # What the user called the data, and any separate validation data, for the card.
+    data_name: str | None = None
+    validation_name: str | None = None
 
     def run(self) -> tuple[str, dict[str, Any]]:
         """Train, save the epoch that validates best, and give a split's name and scores: test, if there is one.
@@ -79,13 +79,24 @@ class Job:
         trainer.remove_callback(PrinterCallback)
         trainer.train(resume_from_checkpoint=last and str(last))
         trainer.accelerator.wait_for_everyone()
+        splits = self._measure(trainer)
         if arguments.should_save:
+            card = tagger_card(model, card_title(self.output), splits, recipe_of(trainer))
             with replacing(self.output) as folder:
-                trainer.save_model(str(folder))
+                trainer.save_model(str(folder), _internal_call=True)
+                (folder / card_file(self.output)).write_text(card, "utf-8")
             checkpoints.remove()
         logger.info(f"Saved the model with the best validation F1, {trainer.state.best_metric:.2%}, to {self.output}")
-        name = "test" if "test" in self.data else "validation"
-        return name, _score(Tagger(model, tokenizer), self.data.get("test", validation))
+        return splits[-1].name, splits[-1].scores
+
+    def _measure(self, trainer: LstmCrfTrainer) -> list[Split]:
+        source = name_source(self.data_name) if self.data_name else None
+        train = measure(trainer, "train", trainer.train_dataset, source, scored=False)
+        given = name_source(self.validation_name) if self.validation_name else source
+        validation = measure(trainer, "validation", trainer.eval_dataset, given)
+        validation.held_out = "validation" not in self.data
+        test = [measure(trainer, "test", self.data["test"], source)] if "test" in self.data else []
+        return [train, validation, *test]
 
     def _start(self, train: Dataset, last: Path | None) -> tuple[LstmCrfForTokenClassification, LstmCrfTokenizer]:
         set_seed(self.recipe.seed)

@@ -1,0 +1,169 @@
+"""Pushing a model so that its repository is whole: weights, code, tokenizer, and a card that is true of them."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from huggingface_hub import CommitInfo, HfApi, ModelCard
+from huggingface_hub.errors import EntryNotFoundError
+from transformers import PreTrainedModel
+from transformers.utils import cached_file
+
+from .tokenization_lstmcrf import UNK_ID, LstmCrfTokenizer
+
+# A card takes the second name in a folder whose README.md is someone's own.
+CARD_NAMES = ("README.md", "model_card.md")
+MARK = "<!-- hf-lstmcrf wrote this card for the weights "
+
+_USAGE = {
+    "LstmCrfForTokenClassification": (
+        "from hf_lstmcrf import Tagger",
+        'tagger = Tagger.from_pretrained(model_id)\nprint(tagger("Ida flew to Riga."))',
+    ),
+    "SkipGramModel": (
+        "from hf_lstmcrf import SkipGramModel",
+        "model = SkipGramModel.from_pretrained(model_id)\nprint(model.words[0], model.vectors[0])",
+    ),
+}
+_AUTO_USAGE = (
+    "from transformers import AutoModel",
+    "model = AutoModel.from_pretrained(model_id, trust_remote_code=True)",
+)
+
+
+class PushableModel(PreTrainedModel):
+    """A model that remembers what must go to the Hub with it."""
+
+    tokenizer: Any = None
+    card: str | None = None
+    # Where `from_pretrained` found it: an absolute path or a Hub id, and the options for reading there.
+    source: tuple[str, dict[str, Any]] | None = None
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        name = pretrained_model_name_or_path
+        loaded = super().from_pretrained(name, *args, **kwargs)
+        if name is not None:
+            # Not the token, which would be pickled with the model.
+            options = {key: kwargs[key] for key in ("cache_dir", "revision", "subfolder") if kwargs.get(key)}
+            place = Path(name).resolve() if Path(name).is_dir() else name
+            (loaded[0] if isinstance(loaded, tuple) else loaded).source = (str(place), options)
+        return loaded
+
+    def save_pretrained(
+        self,
+        save_directory: str | PathLike,
+        is_main_process: bool = True,
+        state_dict: dict | None = None,
+        push_to_hub: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        """Save as `PreTrainedModel` does. With `push_to_hub`, take `repo_id` and the options of `push_to_hub` too."""
+        if push_to_hub and (state_dict is not None or kwargs.get("variant")):
+            raise ValueError("a push takes the model's own weights, with no state_dict or variant")
+        own = ("repo_id", "tokenizer", "commit_message", "private", "token", "revision", "create_pr")
+        options = {key: kwargs.pop(key) for key in own if key in kwargs}
+        super().save_pretrained(save_directory, is_main_process, state_dict, **kwargs)
+        if push_to_hub and is_main_process:
+            self.push_to_hub(options.pop("repo_id", Path(save_directory).resolve().name), **options)
+
+    def push_to_hub(
+        self,
+        repo_id: str,
+        *,
+        tokenizer: Any = None,
+        commit_message: str | None = None,
+        private: bool | None = None,
+        token: bool | str | None = None,
+        revision: str | None = None,
+        create_pr: bool = False,
+        commit_description: str | None = None,
+        max_shard_size: int | str = "50GB",
+        tags: list[str] | str | None = None,
+    ) -> CommitInfo:
+        """Upload the weights, the code, the tokenizer and a card in one commit. The options are those of transformers.
+
+        `tokenizer` is needed only for a tagger that was neither built nor loaded with one.
+        """
+        api = HfApi(token=token)
+        with TemporaryDirectory() as folder:
+            if self.config.model_type == "lstmcrf":
+                self._fitting_tokenizer(tokenizer, token).save_pretrained(folder)
+            self.save_pretrained(folder, max_shard_size=max_shard_size)
+            repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
+            if revision is not None and not create_pr and not revision.startswith("refs/pr"):
+                api.create_branch(repo_id, branch=revision, exist_ok=True)
+            card = ModelCard(self._card_for(repo_id, revision, token))
+            if added := [*([tags] if isinstance(tags, str) else tags or []), *(self.model_tags or [])]:
+                card.data.tags = list(dict.fromkeys([*(card.data.tags or []), *added]))
+            card.save(Path(folder, CARD_NAMES[0]))
+            return api.upload_folder(
+                repo_id=repo_id,
+                folder_path=folder,
+                commit_message=commit_message or "Upload model",
+                commit_description=commit_description,
+                revision=revision,
+                create_pr=create_pr,
+            )
+
+    def card_mark(self) -> str:
+        """Give the comment that ties a card to the present weights and labels."""
+        digest = hashlib.sha256(repr(sorted(self.config.id2label.items())).encode())
+        for _, tensor in sorted(self.state_dict().items()):
+            digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy())
+        return f"{MARK}{digest.hexdigest()[:16]} -->"
+
+    def card_usage(self, model_id: str) -> str:
+        """Give a card's code block."""
+        imports, code = _USAGE.get(type(self).__name__, _AUTO_USAGE)
+        return f"```python\n{imports}\n\nmodel_id = {json.dumps(model_id)}\n{code}\n```"
+
+    def _fitting_tokenizer(self, given: Any, token: bool | str | None) -> Any:
+        tokenizer = self.tokenizer if given is None else given
+        if tokenizer is None and self.source and _read(*self.source, "tokenizer.json", token):
+            tokenizer = LstmCrfTokenizer.from_pretrained(self.source[0], token=token, **self.source[1])
+        if tokenizer is None:
+            raise ValueError("a tagger cannot be used without its tokenizer: pass it to push_to_hub as tokenizer=")
+        table = self.get_input_embeddings()
+        # Rows past the vocabulary may only be padding, which resize_token_embeddings copies from the unknown word.
+        spare = table(torch.tensor([UNK_ID, *range(len(tokenizer), table.num_embeddings)], device=self.device))
+        if len(tokenizer) > table.num_embeddings or (spare != spare[0]).any():
+            raise ValueError(
+                f"the tokenizer has {len(tokenizer):,} words but the model {table.num_embeddings:,}: "
+                "pass the model's own to push_to_hub as tokenizer="
+            )
+        return tokenizer
+
+    def _card_for(self, repo_id: str, revision: str | None, token: bool | str | None) -> str:
+        """Give a card of these very weights, else the README that someone wrote there, else a card with no scores."""
+        mark = self.card_mark()
+        there = ""
+        with suppress(EntryNotFoundError):
+            found = HfApi(token=token).hf_hub_download(repo_id, CARD_NAMES[0], revision=revision)
+            there = Path(found).read_text("utf-8")
+        old = [_read(*self.source, name, token) for name in CARD_NAMES] if self.source else []
+        for card in (self.card, *old, there):
+            if card and mark in card:
+                return re.sub(r'(?m)^model_id = ".*$', f'model_id = "{repo_id}"', card)
+        if there and MARK not in there:
+            return there
+        return (
+            f"---\nlibrary_name: transformers\ntags:\n- hf-lstmcrf\n---\n\n# {repo_id}\n\n"
+            f"A `{type(self).__name__}` of hf-lstmcrf. No scores were recorded for these weights.\n\n"
+            f"{self.card_usage(repo_id)}\n\n{mark}\n"
+        )
+
+
+def _read(place: str, options: dict[str, Any], name: str, token: bool | str | None) -> str | None:
+    """Give a file of a model's folder or repository, if it is still there."""
+    if Path(place).is_absolute():
+        file = Path(place, options.get("subfolder", ""), name)
+        return file.read_text("utf-8", "replace") if file.is_file() else None
+    found = cached_file(place, name, token=token, _raise_exceptions_for_missing_entries=False, **options)
+    return Path(found).read_text("utf-8", "replace") if found else None

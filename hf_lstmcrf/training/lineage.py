@@ -1,0 +1,44 @@
+"""Where a tagger comes from, in words that can be published: Hub ids and file names, never a path."""
+
+import re
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypedDict
+
+
+class Source(TypedDict):
+    """`kind` is "hub", "local", or "sample" for the data that comes with the package."""
+
+    name: str
+    kind: str
+
+
+def name_source(source: str | PathLike) -> Source:
+    """Name data or a model as the user gave it."""
+    path = Path(source).expanduser()
+    if isinstance(source, str) and not path.exists():
+        if source == "sample":
+            return Source(name=source, kind="sample")
+        if re.fullmatch(r"conll2003|\w[\w.-]*/\w[\w.-]*", source):
+            return Source(name=source, kind="hub")
+    name = (path.resolve() if path.name in ("", "..") else path).name
+    return Source(name=" ".join(name.encode(errors="replace").decode().split()), kind="local")
+
+
+def lineage_of(model: Any) -> dict[str, Any]:
+    """Give those of `vectors` (their origin), `vectors_source` and `base` that a tagger's config records."""
+    return getattr(model.config, "lineage", None) or {}
+
+
+def note_vectors(model: Any, vectors: Any, given: Any) -> None:
+    """Record a new tagger's vectors. `given` is what named them: a path, a Hub id, a model, or None."""
+    model.config.lineage = {"vectors": vectors.config.origin, "own_vectors": given is None}
+    place = given if isinstance(given, str | PathLike) else vectors.source and vectors.source[0]
+    if place:
+        model.config.lineage["vectors_source"] = name_source(place)
+
+
+def note_base(model: Any) -> None:
+    """Record that a loaded tagger is about to be fine-tuned."""
+    if model.source:
+        model.config.lineage = {**lineage_of(model), "base": name_source(model.source[0])}

@@ -1,0 +1,96 @@
+"""What a card reports of a run: the size and the scores of its data, and its settings."""
+
+from collections.abc import Sized
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+import torch
+from datasets import Dataset
+from torch.utils.data import DataLoader
+
+from ..evaluation.scores import score_tags
+from ..models.transitions import UNKNOWN
+from ..tagging.tagger import Tagger
+from .collator import WordCollator
+from .lineage import Source
+
+
+@dataclass
+class Split:
+    """A part of the data. It holds counts and scores, and no text."""
+
+    name: str
+    source: Source | None
+    sentences: int | None = None
+    words: int | None = None
+    scores: dict[str, Any] = field(default_factory=dict)
+    held_out: bool = False
+
+
+def measure(trainer: Any, name: str, data: Any, source: Source | None, scored: bool = True) -> Split:
+    """Count a split and, if `scored`, score the trainer's model on it as it is now."""
+    if not isinstance(data, Sized):  # a stream may have no end
+        return Split(name, source)
+    split = Split(name, source, len(data))
+    if isinstance(trainer.data_collator, WordCollator):
+        rows: Any = data.to_list() if isinstance(data, Dataset) else data
+        sentences = [row["tokens"] for row in rows]
+        split.words = sum(map(len, sentences))
+        if scored and all("tags" in row for row in rows):
+            predicted = Tagger(trainer.model, trainer.processing_class).tag_words(sentences)
+            split.scores = _score_known([row["tags"] for row in rows], predicted)
+    elif scored:
+        split.scores = _score_known(*_tag_batches(trainer, data))
+    return split
+
+
+@torch.no_grad()
+def _tag_batches(trainer: Any, data: Any) -> tuple[list[list], list[list]]:
+    """Give gold and predicted tags through the user's collator. `predict` would need every process to join in."""
+    model, names = trainer.model.eval(), {**trainer.model.config.id2label, UNKNOWN: None}
+    collate = trainer._get_collator_with_removed_columns(trainer.data_collator)
+    gold, predicted = [], []
+    # With a generator of its own, a push during training leaves the run's random numbers alone.
+    for batch in DataLoader(data, trainer.args.eval_batch_size, collate_fn=collate, generator=torch.Generator()):
+        inputs = dict(trainer._prepare_inputs(batch))
+        if "labels" in inputs:
+            gold += [[names[number] for number in row] for row in inputs.pop("labels").tolist()]
+            predicted += [[names[number] for number in row] for row in model(**inputs)[0].argmax(-1).tolist()]
+    return gold, predicted
+
+
+def _score_known(gold: list[list], predicted: list[list]) -> dict[str, Any]:
+    """Score the words whose tag is known."""
+    if not any(chain.from_iterable(gold)):
+        return {}
+    rows = zip(gold, predicted, strict=True)
+    kept = [[tag for tag, known in zip(tags, truth, strict=True) if known is not None] for truth, tags in rows]
+    return score_tags([[tag for tag in tags if tag is not None] for tags in gold], kept)
+
+
+def recipe_of(trainer: Any) -> dict[str, Any]:
+    """Give the settings and the duration of a trainer's run, as rows for a table."""
+    args, state, config = trainer.args, trainer.state, trainer.model.config
+    if not state.global_step:
+        return {}
+    rows: dict[str, Any] = {"Epochs": f"{round(state.epoch, 2):g} ({state.global_step:,} steps)"}
+    seconds = next((entry["train_runtime"] for entry in state.log_history[::-1] if "train_runtime" in entry), None)
+    if seconds is not None and args.load_best_model_at_end and state.best_global_step:
+        rows["Weights kept"] = f"step {state.best_global_step:,}, the best by validation {args.metric_for_best_model}"
+    rows |= {
+        "Sentences a step": args.train_batch_size * args.gradient_accumulation_steps * args.world_size,
+        "Optimiser": type(getattr(trainer.optimizer, "optimizer", trainer.optimizer)).__name__,
+        "Learning rate": f"{args.learning_rate:g}, {args.lr_scheduler_type.value} schedule",
+        "Warm-up steps": args.get_warmup_steps(state.max_steps),
+        "Weight decay": args.weight_decay,
+        "Dropout": config.dropout,
+        "Word dropout": config.word_dropout,
+        "Mentions swapped": trainer.mention_swap if isinstance(trainer.data_collator, WordCollator) else 0,
+        "Seed": args.seed,
+    }
+    if seconds is not None:
+        threads = f", threads: {torch.get_num_threads()}" if args.device.type == "cpu" else ""
+        title = "Training time since resuming" if trainer.has_resumed else "Training time"
+        rows[title] = f"{seconds:,.1f} s with validation ({args.device.type}, processes: {args.world_size}{threads})"
+    return rows
