@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from accelerate.utils import broadcast
 from huggingface_hub import HfApi
 from torch import nn
 from torch.utils.data import DataLoader
@@ -43,6 +44,9 @@ class LstmCrfTrainer(Trainer):
             raise ValueError(
                 "label_smoothing_factor and compute_loss_func would bypass the CRF's loss: leave them unset"
             )
+        if self._has_tagger and self.args.train_sampling_strategy == "group_by_length":
+            # Padding costs this model nothing, and grouping would reorder the predictions.
+            self.args.train_sampling_strategy = "random"
         self.mention_swap = mention_swap
         self._card_details: dict[str, Any] = {}
         if kwargs.get("data_collator", args[2] if len(args) > 2 else None) is None:
@@ -60,6 +64,8 @@ class LstmCrfTrainer(Trainer):
         self.has_resumed = bool(resume_from_checkpoint)
         if self._has_tagger and not self.has_resumed:
             note_base(self.model)
+        if self._has_tagger and self.args.world_size > 1:
+            broadcast(list(self.model.buffers()))  # each process may have trained its own frozen vectors
         result = super().train(resume_from_checkpoint, *args, **kwargs)
         if self._has_tagger and self._tokenizer is not None:
             self.model.tokenizer = self._tokenizer
