@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,13 @@ class Checkpoints:
 
     def remove(self) -> None:
         """Delete the checkpoints of every job for this model's folder."""
-        shutil.rmtree(self.folder.parent)
+        for job in list(self.folder.parent.glob("[0-9a-f]" * len(self.folder.name))):
+            # These go first, so that a half-deleted checkpoint is never taken for a whole one.
+            for state in list(job.glob(f"*/{TRAINER_STATE_NAME}")):
+                state.unlink()
+            shutil.rmtree(job)
+        with suppress(OSError):  # it holds something that is not ours
+            self.folder.parent.rmdir()
 
 
 def _changed(path: Path) -> list[tuple[int, int]]:

@@ -1,0 +1,80 @@
+import pytest
+from transformers import Trainer
+
+from hf_lstmcrf.cli.main import main
+from hf_lstmcrf.training.checkpoints import Checkpoints
+
+
+def test_only_a_checkpoint_written_to_its_end_counts(tmp_path):
+    checkpoints = Checkpoints(tmp_path / "model", [], [])
+    assert checkpoints.last_whole() is None
+    for step, state in ((9, "{}"), (10, "{}"), (20, '{"epoch'), (30, None)):
+        (folder := checkpoints.folder / f"checkpoint-{step}").mkdir(parents=True)
+        if state:
+            (folder / "trainer_state.json").write_text(state)
+    assert checkpoints.last_whole().name == "checkpoint-10"
+    assert {path.name for path in checkpoints.folder.iterdir()} == {"checkpoint-9", "checkpoint-10"}
+
+
+def test_other_settings_or_a_changed_source_make_another_job(tmp_path):
+    def place(settings):
+        return Checkpoints(tmp_path / "model", settings, [None, str(tmp_path / "vectors.txt")]).folder
+
+    (tmp_path / "vectors.txt").write_text("a 1")
+    first = place(1)
+    assert place(1) == first != place(2)
+    (tmp_path / "vectors.txt").write_text("a 1.5")
+    assert place(1) != first
+
+
+def test_removing_spares_the_users_files(tmp_path):
+    checkpoints = Checkpoints(tmp_path / "model", [], [])
+    for folder in (checkpoints.folder, tmp_path / "model.checkpoints" / "mine"):
+        (folder / "checkpoint-1").mkdir(parents=True)
+    checkpoints.remove()
+    assert [path.name for path in checkpoints.folder.parent.iterdir()] == ["mine"]
+
+
+@pytest.fixture(scope="module")
+def train(tmp_path_factory):
+    """Run `train` for three epochs, from fixed vectors, and give its status."""
+    data = tmp_path_factory.mktemp("data")
+    names = [("Ida", "Riga"), ("Omar", "Oslo"), ("Li", "Lima"), ("Eve", "Rome")] * 5
+    (data / "train.txt").write_text("".join(f"{who} B-PER\nflew O\nto O\n{where} B-LOC\n\n" for who, where in names))
+    (data / "vectors.txt").write_text("flew 1 0 2\nto 0 1 1\nRiga 2 1 0\n")
+    command = ["train", f"{data}/train.txt", "--vectors", f"{data}/vectors.txt", "--epochs", "3", "--batch-size", "2"]
+    return lambda output: main([*command, "--hidden-size", "8", "--output", str(output)])
+
+
+@pytest.fixture(scope="module")
+def unbroken(train, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    assert train(folder) == 0
+    return (folder / "model.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("method", "call", "resumes"),
+    [
+        ("training_step", 2, False),
+        ("training_step", 13, True),
+        ("_save_rng_state", 3, True),
+        ("_load_best_model", 1, True),
+    ],
+)
+def test_a_stopped_run_goes_on_to_the_same_model(train, unbroken, tmp_path, capsys, method, call, resumes):
+    original, calls = getattr(Trainer, method), []
+
+    def stopping(*args, **kwargs):
+        calls.append(None)
+        if len(calls) == call:
+            raise KeyboardInterrupt
+        return original(*args, **kwargs)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Trainer, method, stopping)
+        assert train(tmp_path / "model") == 130
+    assert train(tmp_path / "model") == 0
+    assert ("Resuming" in capsys.readouterr().err) == resumes
+    assert (tmp_path / "model" / "model.safetensors").read_bytes() == unbroken
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
