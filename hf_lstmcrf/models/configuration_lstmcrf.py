@@ -52,8 +52,10 @@ class LstmCrfConfig(VersionedConfig):
         }
 
     def __setattr__(self, name: str, value: Any) -> None:
+        # Scripts often pass one of the two maps alone, which would leave the other stale.
+        if name == "label2id" and value and (self.id2label is None or getattr(self, "_post_init_done", False)):
+            name, value = "id2label", {number: label for label, number in value.items()}
         if name == "id2label" and value is not None:
-            # Scripts often pass id2label alone, which would leave label2id stale.
             value = {int(number): label for number, label in value.items()}
             super().__setattr__("label2id", {label: number for number, label in value.items()})
         if name != "label2id" or value is not None:

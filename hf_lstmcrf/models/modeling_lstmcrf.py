@@ -13,7 +13,7 @@ from transformers.utils import can_return_tuple, logging
 
 from .backend import at_least_float32
 from .batch import Batch
-from .checkpoint import WholeModel, hub_options
+from .checkpoint import WholeModel, hub_options, padded_size
 from .configuration_lstmcrf import LstmCrfConfig
 from .crf import CRF
 from .crf_ops import best_path, check_labels, negative_log_likelihood, probabilities
@@ -31,8 +31,11 @@ class _PreTrainedTagger(WholeModel):
     config_class = LstmCrfConfig
     config: LstmCrfConfig
     encoder: Encoder
-    # A frozen table is the same on every process, and too large to send at each step.
-    _ddp_params_and_buffers_to_ignore = ["encoder.vectors.weight", "encoder.vectors.scale"]
+
+    @property
+    def _ddp_params_and_buffers_to_ignore(self) -> list[str]:
+        # A frozen table is the same on every process, and too large to send at each step.
+        return [name for name, _ in self.encoder.vectors.named_buffers("encoder.vectors")]
 
     def _init_weights(self, module: nn.Module) -> None:
         if module is self.encoder.learned:
@@ -70,8 +73,8 @@ class _PreTrainedTagger(WholeModel):
         self, new_num_tokens: int | None, pad_to_multiple_of: int | None = None, mean_resizing: bool = True
     ) -> nn.Module:
         """Cut or grow the table. A new word starts with the unknown word's vector, and so is tagged as before."""
-        table, step = self.encoder.vectors, pad_to_multiple_of or 1
-        ids = torch.arange(-(-(new_num_tokens or table.num_embeddings) // step) * step, device=table.weight.device)
+        table = self.encoder.vectors
+        ids = torch.arange(padded_size(new_num_tokens or table.num_embeddings, pad_to_multiple_of), device=self.device)
         ids[table.num_embeddings :] = UNK_ID
         self.take_words(ids)
         return table
@@ -145,19 +148,18 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
         """Load a tagger. If it is asked for with other labels than it was saved with, they go through `set_labels`."""
         name, config = pretrained_model_name_or_path, kwargs.get("config")
-        asked = {key: kwargs.pop(key) for key in ("id2label", "label2id", "num_labels") if key in kwargs}
+        asked = {key: kwargs.pop(key) for key in ("num_labels", "label2id", "id2label") if key in kwargs}
         if name is None or not (asked or isinstance(config, PreTrainedConfig)):
             return super().from_pretrained(name, *args, **kwargs, **asked)
 
         saved = cls.config_class.from_pretrained(name, **hub_options(kwargs))
         config = copy.deepcopy(config if isinstance(config, PreTrainedConfig) else saved)
-        if asked.get("id2label") or asked.get("label2id"):
-            config.id2label = asked.get("id2label") or {number: label for label, number in asked["label2id"].items()}
-        elif asked.get("num_labels"):
-            config.num_labels = asked["num_labels"]
+        config.update({key: value for key, value in asked.items() if value})
         wanted, config.id2label = config.id2label, saved.id2label
         if not isinstance(kwargs.get("config"), PreTrainedConfig):
             config.update({key: kwargs.pop(key) for key in list(kwargs) if key != "dtype" and hasattr(config, key)})
+        if saved.architectures == [LstmCrfModel.__name__]:
+            kwargs["new_modules"] = ("classifier.", "crf.")
         loaded: Any = super().from_pretrained(name, *args, **{**kwargs, "config": config})
         (loaded[0] if isinstance(loaded, tuple) else loaded).set_labels([wanted[n] for n in sorted(wanted)])
         return loaded
@@ -167,6 +169,8 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
 
         Call it before making an optimiser. To rename labels, assign to `config.id2label` instead.
         """
+        if not labels or len(set(labels)) != len(labels):
+            raise ValueError(f"the labels must be one or more distinct names, not {list(labels)}")
         old = self.config.label_names
         is_unnamed = old == tuple(f"LABEL_{number}" for number in range(len(labels)))
         if tuple(labels) != old and not is_unnamed:

@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-from transformers.utils import ModelOutput
+from transformers.utils import ModelOutput, can_return_tuple
 
-from .checkpoint import WholeModel
+from .checkpoint import WholeModel, padded_size
 from .configuration_skipgram import SkipGramConfig
 
 
@@ -22,11 +22,18 @@ class SkipGramOutput(ModelOutput):
     logits: Tensor | None = None
 
 
+def _encode(words: Sequence[str]) -> Tensor:
+    text = json.dumps(list(words), ensure_ascii=False, separators=(",", ":"))
+    return torch.frombuffer(bytearray(text, "utf-8"), dtype=torch.uint8)
+
+
 class SkipGramModel(WholeModel):
     """A list of words, most frequent first, and a vector for each. Build one with `from_vectors`."""
 
     config_class = SkipGramConfig
     main_input_name = "centre"
+    counts: Tensor | None
+    word_list: Tensor
 
     def __init__(self, config: SkipGramConfig) -> None:
         super().__init__(config)
@@ -52,8 +59,8 @@ class SkipGramModel(WholeModel):
             raise ValueError(f"{len(words)} words need vectors of shape [{len(words)}, dim], not {list(vectors.shape)}")
         if (context_vectors is None) != (counts is None):
             raise ValueError("context_vectors and counts come together")
-        encoded = bytearray(json.dumps(list(words), ensure_ascii=False, separators=(",", ":")), "utf-8")
-        weights = {"embeddings.weight": vectors, "word_list": torch.frombuffer(encoded, dtype=torch.uint8)}
+        encoded = _encode(words)
+        weights = {"embeddings.weight": vectors, "word_list": encoded}
         if context_vectors is not None and counts is not None:
             weights |= {"context_embeddings.weight": context_vectors, "counts": counts}
         config = SkipGramConfig(
@@ -81,6 +88,30 @@ class SkipGramModel(WholeModel):
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embeddings
 
+    def set_input_embeddings(self, value: nn.Embedding) -> None:
+        """Take other vectors for the same words."""
+        if value.weight.shape != self.vectors.shape:
+            raise ValueError(f"the vectors must have shape {list(self.vectors.shape)}, not {list(value.weight.shape)}")
+        self.embeddings = value
+
+    @torch.no_grad()
+    def _resize_token_embeddings(
+        self, new_num_tokens: int | None, pad_to_multiple_of: int | None = None, mean_resizing: bool = True
+    ) -> nn.Embedding:
+        """Cut or grow the tables, the counts and the words. A new row N is the mean vector, named `[unusedN]`."""
+        size = padded_size(new_num_tokens or len(self.words), pad_to_multiple_of)
+        added = [f"[unused{row}]" for row in range(len(self.words), size)]
+        for table in filter(None, (self.embeddings, self.context_embeddings)):
+            rows = torch.cat([table.weight[:size], table.weight.mean(0).expand(len(added), -1)])
+            table.weight, table.num_embeddings = nn.Parameter(rows, table.weight.requires_grad), size
+        if self.counts is not None:
+            self.counts = torch.cat([self.counts[:size], self.counts.new_zeros(len(added))])
+        self.words = self.words[:size] + added
+        self.word_list = _encode(self.words).to(self.word_list.device)
+        self.config.vocab_size, self.config.word_bytes = size, len(self.word_list)
+        return self.embeddings
+
+    @can_return_tuple
     def forward(self, centre: Tensor, context: Tensor, negatives: Tensor, return_loss: bool = True) -> SkipGramOutput:
         """Score each centre word against its true context word and against words drawn at random.
 

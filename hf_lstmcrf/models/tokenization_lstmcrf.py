@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from json import JSONDecodeError
 from typing import Any, Self
 
 import numpy as np
@@ -43,6 +44,23 @@ class LstmCrfTokenizer(TokenizersBackend):
         backend = Tokenizer(models.WordPiece(vocabulary, unk_token=UNK, continuing_subword_prefix="\n"))
         backend.pre_tokenizer = pre_tokenizers.Split(Regex(WORD_PATTERN), "removed", invert=True)
         return cls(tokenizer_object=backend, pad_token=PAD, unk_token=UNK, split_special_tokens=True)
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
+        """Load as any tokenizer does, but raise `OSError` for a file that is missing or cut short."""
+        name = pretrained_model_name_or_path
+        try:
+            return super().from_pretrained(name, *args, **kwargs)
+        except (JSONDecodeError, UnicodeDecodeError) as error:
+            raise OSError(f"{name}: a tokenizer file is cut short or damaged ({error})") from error
+
+    @classmethod
+    def _from_pretrained(cls, files: dict[str, Any], name: Any, *args: Any, **kwargs: Any) -> Self:
+        # transformers would ask for sentencepiece without the first file, and lose the padding without the second.
+        for key, file in (("tokenizer_file", "tokenizer.json"), ("tokenizer_config_file", "tokenizer_config.json")):
+            if not files.get(key):
+                raise OSError(f"{name} has no {file}: save the tokenizer beside the model")
+        return super()._from_pretrained(files, name, *args, **kwargs)
 
     def split_words(self, text: str) -> list[tuple[str, tuple[int, int]]]:
         """Give the words of a text, each with its start and end."""

@@ -1,0 +1,141 @@
+"""The usual token-classification script, with nothing of ours but the folder."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+from datasets import Dataset
+from safetensors.torch import load_file
+from transformers import (
+    AutoModel,
+    AutoModelForTokenClassification,
+    AutoTokenizer,
+    DataCollatorForTokenClassification,
+    EarlyStoppingCallback,
+    Trainer,
+    TrainingArguments,
+)
+
+ROWS = [
+    ("Ida flew to Riga .", [3, 0, 0, 1, 0]),
+    ("Riga", [1]),
+    ("Ida Berg flew to San José in Sept. 1996", [3, 4, 0, 0, 1, 2, 0, 0, 0]),
+    ("to Oslo", [0, 1]),
+]
+STEADY = {"dropout": 0.0, "word_dropout": 0.0}
+# Adam and clipping would both hide a gradient of the wrong size.
+ONE_PLAIN_STEP = {"max_steps": 1, "optim": "sgd", "max_grad_norm": 0, "learning_rate": 0.5}
+QUIET = {"use_cpu": True, "disable_tqdm": True, "save_strategy": "no", "learning_rate": 0.05}
+
+
+def accuracy(evaluation):
+    kept = evaluation.label_ids != -100
+    return {"accuracy": (evaluation.predictions.argmax(-1) == evaluation.label_ids)[kept].mean()}
+
+
+def make_trainer(folder, output, callbacks=None, **options):
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+
+    def align(rows):
+        batch = tokenizer(rows["tokens"], is_split_into_words=True, truncation=True)
+        batch["labels"] = [
+            [-100 if word is None else tags[word] for word in batch.word_ids(row)]
+            for row, tags in enumerate(rows["ner_tags"])
+        ]
+        return batch
+
+    data = Dataset.from_list([{"tokens": text.split(), "ner_tags": tags} for text, tags in ROWS])
+    data = data.map(align, batched=True)
+    return Trainer(
+        AutoModelForTokenClassification.from_pretrained(folder),
+        TrainingArguments(str(output), **QUIET | options),
+        data_collator=DataCollatorForTokenClassification(tokenizer),
+        train_dataset=data,
+        eval_dataset=data,
+        processing_class=tokenizer,
+        compute_metrics=accuracy,
+        callbacks=callbacks,
+    )
+
+
+def trained(trainer, **options):
+    trainer.train(**options)
+    return trainer.model.state_dict()
+
+
+@pytest.mark.parametrize("precision", [{}, {"bf16": True}])
+def test_it_learns_and_leaves_frozen_vectors_alone(saved, tmp_path, precision):
+    folder, before, _ = saved(**STEADY)
+    trainer = make_trainer(folder, tmp_path, max_steps=30, weight_decay=0.1, **precision)
+    first = trainer.evaluate()
+    trainer.train()
+    last = trainer.evaluate()
+    assert first["eval_accuracy"] < last["eval_accuracy"] == 1 and last["eval_loss"] < first["eval_loss"] / 5
+    torch.testing.assert_close(trainer.model.encoder.vectors.state_dict(), before.encoder.vectors.state_dict())
+
+
+def test_accumulation_equals_the_large_batch(saved, tmp_path):
+    folder, before, _ = saved(**STEADY)
+    large = trained(make_trainer(folder, tmp_path, per_device_train_batch_size=4, **ONE_PLAIN_STEP))
+    small = {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 4}
+    torch.testing.assert_close(trained(make_trainer(folder, tmp_path, **small, **ONE_PLAIN_STEP)), large)
+    assert (large["crf.transitions"] - before.crf.transitions).abs().max() > 0.01
+
+
+def test_accumulation_equals_the_large_batch_for_vectors(saved_vectors, tmp_path):
+    pairs = [{"centre": word, "context": word + 1, "negatives": [0, 4]} for word in range(4)]
+
+    def update(size):
+        batches = {"per_device_train_batch_size": size, "gradient_accumulation_steps": 4 // size}
+        arguments = TrainingArguments(tmp_path, **QUIET | ONE_PLAIN_STEP | batches)
+        return trained(Trainer(AutoModel.from_pretrained(saved_vectors[0]), arguments, train_dataset=pairs))
+
+    torch.testing.assert_close(update(1), update(4))
+    assert not torch.equal(update(4)["embeddings.weight"], saved_vectors[1].vectors)
+
+
+@pytest.mark.parametrize("step", [2, 3])
+def test_a_resumed_run_ends_as_an_unbroken_one(saved, tmp_path, step):
+    folder = saved()[0]
+    options = {"max_steps": 5, "per_device_train_batch_size": 2}
+    whole = trained(make_trainer(folder, tmp_path, save_strategy="steps", save_steps=step, **options))
+    resumed = trained(make_trainer(folder, tmp_path, **options), resume_from_checkpoint=f"{tmp_path}/checkpoint-{step}")
+    torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
+
+
+def test_early_stopping_ends_with_the_best_model(saved, tmp_path):
+    best = {"load_best_model_at_end": True, "metric_for_best_model": "loss", "greater_is_better": True}
+    each_epoch = {"eval_strategy": "epoch", "save_strategy": "epoch", "num_train_epochs": 20}
+    trainer = make_trainer(saved(**STEADY)[0], tmp_path, [EarlyStoppingCallback(2)], **best, **each_epoch)
+    torch.testing.assert_close(trained(trainer), load_file(tmp_path / "checkpoint-1" / "model.safetensors"))
+    assert trainer.state.global_step == 3
+
+
+def test_predictions_keep_the_order_of_the_data(saved, tmp_path):
+    folder, model, tokenizer = saved()
+    trainer = make_trainer(folder, tmp_path, per_device_eval_batch_size=3)
+    for (text, _), found in zip(ROWS, trainer.predict(trainer.eval_dataset).predictions, strict=True):
+        alone = model(**tokenizer(text.split(), is_split_into_words=True, return_tensors="pt")).logits[0]
+        torch.testing.assert_close(torch.tensor(found[: len(alone)]), alone, rtol=0, atol=1e-4)
+
+
+def test_two_processes_give_the_update_of_one(saved, tmp_path, monkeypatch):
+    folder = saved(train_vectors=True, **STEADY)[0]
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    loopback = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", *loopback]
+    subprocess.run([*torchrun, __file__, folder, tmp_path / "two"], check=True, timeout=300)
+    one = trained(make_trainer(folder, tmp_path, per_device_train_batch_size=4, **ONE_PLAIN_STEP))
+    torch.testing.assert_close(load_file(tmp_path / "two" / "model.safetensors"), one)
+
+
+if __name__ == "__main__":  # each process of the test above
+    import hf_lstmcrf  # noqa: F401
+
+    worker = make_trainer(*sys.argv[1:], per_device_train_batch_size=2, **ONE_PLAIN_STEP)
+    assert worker.args.world_size == 2
+    worker.train()
+    worker.save_model()
+    worker.accelerator.end_training()

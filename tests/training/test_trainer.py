@@ -1,0 +1,70 @@
+import pytest
+import torch
+from datasets import Dataset
+from transformers import TrainingArguments
+
+from hf_lstmcrf import LstmCrfTrainer, Tagger
+
+ROWS = [
+    {"tokens": ["Riga"], "tags": ["B-LOC"]},
+    {"tokens": ["Ida", "flew", "to", "Riga", "."], "tags": ["B-PER", "O", "O", "B-LOC", "O"]},
+    {"tokens": ["to", "Oslo"], "tags": ["O", "B-LOC"]},
+    {"tokens": ["Ida", "Berg", "flew"], "tags": ["B-PER", "I-PER", "O"]},
+]
+
+
+@pytest.fixture
+def make(tiny, tmp_path):
+    def make(compute_loss_func=None, **options):
+        model, tokenizer = tiny(dropout=0.0, word_dropout=0.0)
+        arguments = TrainingArguments(tmp_path, max_steps=1, save_strategy="no", use_cpu=True, **options)
+        return LstmCrfTrainer(
+            model,
+            arguments,
+            train_dataset=Dataset.from_list(ROWS),
+            processing_class=tokenizer,
+            compute_loss_func=compute_loss_func,
+            mention_swap=0,
+        )
+
+    return make
+
+
+@pytest.mark.parametrize("option", [{"label_smoothing_factor": 0.1}, {"compute_loss_func": print}])
+def test_an_option_that_bypasses_the_crf_is_refused(make, option):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        make(**option)
+
+
+@pytest.mark.parametrize("size", [1, 2, 4])
+def test_unpadded_and_accumulated_batches_give_the_gradient_of_one_padded_batch(make, size):
+    plain = {"optim": "sgd", "max_grad_norm": 0, "learning_rate": 1.0}
+    trainer = make(per_device_train_batch_size=size, gradient_accumulation_steps=4 // size, **plain)
+    weights = list(trainer.model.parameters())
+    gradients = torch.autograd.grad(trainer.model(**trainer.data_collator(ROWS)).loss, weights)
+    expected = [weight - gradient for weight, gradient in zip(weights, gradients, strict=True)]
+    trainer.train()
+    torch.testing.assert_close(weights, expected)
+
+
+def test_weight_decay_spares_the_crf(make):
+    plain, decayed = make(learning_rate=0.1), make(learning_rate=0.1, weight_decay=0.5)
+    for trainer in (plain, decayed):
+        trainer.train()
+    assert torch.equal(plain.model.crf.transitions, decayed.model.crf.transitions)
+    assert not torch.equal(plain.model.classifier.weight, decayed.model.classifier.weight)
+
+
+@pytest.mark.parametrize("sampling", ["random", "group_by_length"])
+def test_predictions_keep_the_order_of_the_data(make, sampling):
+    trainer = make(train_sampling_strategy=sampling, per_device_eval_batch_size=3)
+    trainer.train()
+    found, names = trainer.predict(Dataset.from_list(ROWS)).predictions.argmax(-1), trainer.model.config.label_names
+    tags = [[names[tag] for tag in ids[: len(row["tokens"])]] for ids, row in zip(found, ROWS, strict=True)]
+    assert tags == Tagger(trainer.model, trainer.processing_class).tag_words(row["tokens"] for row in ROWS)
+
+
+def test_the_saved_model_has_its_tokenizer_and_no_pickle(make, tmp_path):
+    make().save_model()
+    assert {path.suffix for path in tmp_path.iterdir()} <= {".json", ".md", ".py", ".safetensors"}
+    assert len(Tagger.from_pretrained(tmp_path).tag_words([["Ida", "flew"]])[0]) == 2
