@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-from huggingface_hub import CommitInfo, HfApi, ModelCard
+from huggingface_hub import CommitInfo, HfApi, ModelCard, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError
 from transformers import PreTrainedModel
 from transformers.utils import cached_file
@@ -44,6 +44,7 @@ class PushableModel(PreTrainedModel):
     card: str | None = None
     # Where `from_pretrained` found it: an absolute path or a Hub id, and the options for reading there.
     source: tuple[str, dict[str, Any]] | None = None
+    _source_stamp: tuple[int, int] | None = None
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
@@ -52,9 +53,19 @@ class PushableModel(PreTrainedModel):
         if name is not None:
             # Not the token, which would be pickled with the model.
             options = {key: kwargs[key] for key in ("cache_dir", "revision", "subfolder") if kwargs.get(key)}
-            place = Path(name).resolve() if Path(name).is_dir() else name
-            (loaded[0] if isinstance(loaded, tuple) else loaded).source = (str(place), options)
+            (loaded[0] if isinstance(loaded, tuple) else loaded)._remember(str(name), options)
         return loaded
+
+    def _remember(self, name: str, options: dict[str, Any]) -> None:
+        """Note the source so that the tokenizer of a later model in the same place is never taken for this one's."""
+        if Path(name).is_dir():
+            self.source = (str(Path(name).resolve()), options)
+            self._source_stamp = _stamp(*self.source)
+            return
+        config = Path(options.get("subfolder", ""), "config.json")
+        cached = try_to_load_from_cache(name, config.as_posix(), options.get("cache_dir"), options.get("revision"))
+        commit = {"revision": Path(cached).parents[len(config.parts) - 1].name} if isinstance(cached, str) else {}
+        self.source = (name, options | commit)
 
     def save_pretrained(
         self,
@@ -101,7 +112,7 @@ class PushableModel(PreTrainedModel):
                 api.create_branch(repo_id, branch=revision, exist_ok=True)
             card = ModelCard(self._card_for(repo_id, revision, token))
             if added := [*([tags] if isinstance(tags, str) else tags or []), *(self.model_tags or [])]:
-                card.data.tags = list(dict.fromkeys([*(card.data.tags or []), *added]))
+                card.data["tags"] = list(dict.fromkeys([*(card.data.get("tags") or []), *added]))
             card.save(Path(folder, CARD_NAMES[0]))
             return api.upload_folder(
                 repo_id=repo_id,
@@ -126,7 +137,8 @@ class PushableModel(PreTrainedModel):
 
     def _fitting_tokenizer(self, given: Any, token: bool | str | None) -> Any:
         tokenizer = self.tokenizer if given is None else given
-        if tokenizer is None and self.source and _read(*self.source, "tokenizer.json", token):
+        is_unchanged = self.source and _stamp(*self.source) == self._source_stamp
+        if tokenizer is None and self.source and is_unchanged and _read(*self.source, "tokenizer.json", token):
             tokenizer = LstmCrfTokenizer.from_pretrained(self.source[0], token=token, **self.source[1])
         if tokenizer is None:
             raise ValueError("a tagger cannot be used without its tokenizer: pass it to push_to_hub as tokenizer=")
@@ -158,6 +170,12 @@ class PushableModel(PreTrainedModel):
             f"A `{type(self).__name__}` of hf-lstmcrf. No scores were recorded for these weights.\n\n"
             f"{self.card_usage(repo_id)}\n\n{mark}\n"
         )
+
+
+def _stamp(place: str, options: dict[str, Any]) -> tuple[int, int] | None:
+    """Give the size and the time of a folder's tokenizer."""
+    file = Path(place, options.get("subfolder", ""), "tokenizer.json")
+    return (file.stat().st_size, file.stat().st_mtime_ns) if file.is_absolute() and file.is_file() else None
 
 
 def _read(place: str, options: dict[str, Any], name: str, token: bool | str | None) -> str | None:

@@ -77,7 +77,7 @@ class Job:
             mention_swap=self.recipe.mention_swap,
         )
         trainer.remove_callback(PrinterCallback)
-        trainer.train(resume_from_checkpoint=last and str(last))
+        trainer.train(resume_from_checkpoint=str(last) if last else None)
         trainer.accelerator.wait_for_everyone()
         splits = self._measure(trainer)
         if arguments.should_save:

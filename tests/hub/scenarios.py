@@ -1,0 +1,249 @@
+"""Tests with the real client. Run them as `python tests/hub/loopback.py tests/hub/scenarios.py`.
+
+The cache starts empty, and a repository is first read after it was pushed.
+"""
+
+import copy
+import json
+import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from huggingface_hub import ModelCard, constants
+from transformers import AutoModelForTokenClassification, Trainer, TrainingArguments
+
+import hf_lstmcrf
+from hf_lstmcrf import LstmCrfTokenizer, LstmCrfTrainer, SkipGramModel, Tagger, adapt_tagger, build_tagger, load_tagged
+from hf_lstmcrf.cli.main import main
+from hf_lstmcrf.training.collator import WordCollator
+
+TEXT = "Ida flew to Riga with Anna Berg."
+TRAIN = ["train", "sample", "--epochs", "1", "--hidden-size", "8", "--batch-size", "200"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def only_on_loopback(hub):
+    assert hub.url == constants.ENDPOINT
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return load_tagged("sample")["train"].select(range(40))
+
+
+@pytest.fixture
+def built(rows):
+    return build_tagger(rows, SkipGramModel.from_vectors(["the", "to", "in"], torch.randn(3, 4)), hidden_size=4)
+
+
+def check(hub, name, model, tokenizer):
+    """The repository tags as the model does, and no commit held a pickle, a path or a sentence."""
+    pushed, own = Tagger.from_pretrained(name), Tagger(model, tokenizer)
+    assert pushed(TEXT) == own(TEXT) and pushed.tokenizer.get_vocab() == tokenizer.get_vocab()
+    assert all(torch.equal(value, pushed.model.state_dict()[key]) for key, value in model.state_dict().items())
+    data = {"README.md", "config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"}
+    code = {path.name for path in Path(hf_lstmcrf.__file__).with_name("models").glob("*.py")}
+    sentence = " ".join(load_tagged("sample")["train"][0]["tokens"][:5]).encode()
+    for files in hub.repos[name].commits[1:]:
+        assert data <= files.keys() <= data | code
+        for content in files.values():
+            assert b"pytest-of-" not in content and constants.HF_HOME.encode() not in content
+            assert sentence not in content
+
+
+def run_snippet(card):
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", card, re.S)[1], names)
+    return names
+
+
+def arguments(folder, **more):
+    return TrainingArguments(str(folder), per_device_train_batch_size=20, num_train_epochs=2, use_cpu=True, **more)
+
+
+def test_a_built_copied_or_adapted_model_brings_its_tokenizer(hub, built, rows):
+    model, tokenizer = built
+    pickle.loads(pickle.dumps(copy.deepcopy(model))).push_to_hub("built", tags="mine")
+    check(hub, "ida/built", model, tokenizer)
+    card = hub.repos["ida/built"].card
+    assert run_snippet(card)["model_id"] == "ida/built" and "mine" in ModelCard(card).data.tags
+
+    model, tokenizer = adapt_tagger("ida/built", load_tagged("sample")["test"])
+    model.push_to_hub("adapted")
+    check(hub, "ida/adapted", model, tokenizer)
+    assert model.config.lineage["base"] == {"name": "ida/built", "kind": "hub"}
+
+
+def test_a_missing_or_wrong_tokenizer_pushes_nothing(hub, tiny):
+    model, tokenizer = tiny()
+    for wrong in (None, LstmCrfTokenizer.from_words("ab"), LstmCrfTokenizer.from_words("abcdefghijk")):
+        with pytest.raises(ValueError, match="tokenizer="):
+            model.push_to_hub("tiny", tokenizer=wrong)
+    assert "ida/tiny" not in hub.repos
+    model.resize_token_embeddings(len(tokenizer), pad_to_multiple_of=16)
+    model.push_to_hub("tiny", tokenizer=tokenizer, private=True)
+    check(hub, "ida/tiny", model, tokenizer)
+    assert hub.repos["ida/tiny"].private
+
+
+def test_the_tokenizer_of_a_later_model_is_not_taken(hub, tiny, tmp_path):
+    model, tokenizer = tiny()
+    later = LstmCrfTokenizer.from_words("abcdefgh")
+    assert len(later) == len(tokenizer)
+    model.save_pretrained(tmp_path, push_to_hub=True, repo_id="moving", tokenizer=tokenizer)
+    tokenizer.save_pretrained(tmp_path)
+    from_hub, from_folder = map(AutoModelForTokenClassification.from_pretrained, ("ida/moving", tmp_path))
+    later.save_pretrained(tmp_path)
+    model.push_to_hub("moving", tokenizer=later)
+    from_hub.push_to_hub("pinned")
+    check(hub, "ida/pinned", model, tokenizer)
+    with pytest.raises(ValueError, match="tokenizer="):
+        from_folder.push_to_hub("pinned")
+
+
+def test_a_card_goes_along_only_with_its_weights(hub, trained_folder, tmp_path):
+    local = Tagger.from_pretrained(trained_folder)
+    AutoModelForTokenClassification.from_pretrained(trained_folder).save_pretrained(tmp_path / "a", push_to_hub=True)
+    model = AutoModelForTokenClassification.from_pretrained("ida/a")
+    model.push_to_hub("b")
+    for name in ("ida/a", "ida/b"):
+        check(hub, name, local.model, local.tokenizer)
+        card = hub.repos[name].card
+        assert ModelCard(card).data.eval_results and run_snippet(card)["model_id"] == name
+    model.classifier.bias.data += 1
+    model.push_to_hub("b")
+    assert not ModelCard(hub.repos["ida/b"].card).data.eval_results and "F1" not in hub.repos["ida/b"].card
+
+
+def test_a_readme_that_someone_wrote_on_the_hub_stays(hub, built):
+    hub.add("ida/written", **{"README.md": b"---\nlicense: mit\n---\nMy words\n"})
+    built[0].push_to_hub("written")
+    assert hub.repos["ida/written"].card == "---\nlicense: mit\n---\nMy words\n"
+
+
+def test_our_trainer_pushes_during_and_after_training(hub, built, rows, tmp_path):
+    model, tokenizer = built
+    (tmp_path / "notes.txt").write_text("mine")
+    args = arguments(tmp_path, push_to_hub=True, hub_model_id="ours", save_strategy="epoch")
+    trainer = LstmCrfTrainer(model, args, train_dataset=rows, eval_dataset=rows, processing_class=tokenizer)
+    trainer.train()
+    assert len(hub.repos["ida/ours"].commits) == 3
+    trainer.push_to_hub(blocking=False, license="mit", dataset="sample").result()
+    check(hub, "ida/ours", model, tokenizer)
+    card = ModelCard(hub.repos["ida/ours"].card)
+    assert card.data.license == "mit" and card.data.eval_results and "model-labelled" in card.text
+    assert not list(tmp_path.glob("checkpoint-*/README.md"))
+
+
+def test_a_failed_push_does_not_stop_training(hub, built, rows, tmp_path):
+    hub.full.add("ida/stopped")
+    args = arguments(tmp_path, push_to_hub=True, hub_model_id="stopped", save_strategy="epoch")
+    trainer = LstmCrfTrainer(built[0], args, train_dataset=rows, processing_class=built[1])
+    assert trainer.train().global_step == 4
+    with pytest.raises(OSError, match="Storage limit"):
+        trainer.save_model()
+    assert Tagger.from_pretrained(tmp_path)(TEXT) == Tagger(*built)(TEXT)
+
+
+@pytest.mark.parametrize("strategy", ["checkpoint", "all_checkpoints"])
+def test_checkpoints_are_never_pushed(hub, built, tmp_path, strategy):
+    args = arguments(tmp_path, push_to_hub=True, hub_model_id="never", hub_strategy=strategy)
+    with pytest.raises(ValueError, match="pickles"):
+        LstmCrfTrainer(built[0], args, processing_class=built[1])
+    assert "ida/never" not in hub.repos
+
+
+def test_the_stock_trainer_pushes_a_model_that_tags(hub, built, rows, tmp_path):
+    model, tokenizer = built
+    args = arguments(tmp_path, hub_model_id="stock", remove_unused_columns=False, save_strategy="no")
+    trainer = Trainer(model, args, WordCollator(tokenizer, model.config.label_names), rows, processing_class=tokenizer)
+    trainer.train()
+    trainer.push_to_hub()
+    assert Tagger.from_pretrained("ida/stock")(TEXT) == Tagger(model, tokenizer)(TEXT)
+    assert "training_args.bin" in hub.repos["ida/stock"].files  # as docs/hub.md warns
+
+
+def test_the_commands_push_and_start_from_the_hub(hub, tmp_path):
+    text, glove, output = tmp_path / "text.txt", tmp_path / "glove.txt", tmp_path / "tagger"
+    text.write_text("Ida flew to Riga and back .\n" * 50)
+    glove.write_text("the 1 2\nto 2 1\n")
+    for name, source, more in (("train", text, ["--dim", "4"]), ("import", glove, ["--public"])):
+        assert main(["vectors", name, str(source), "--output", str(tmp_path / name), "--push-to-hub", name, *more]) == 0
+        repo = hub.repos[f"ida/{name}"]
+        assert repo.private == (name == "train") and source.name in repo.card
+        assert torch.equal(
+            run_snippet(repo.card)["model"].vectors, SkipGramModel.from_pretrained(tmp_path / name).vectors
+        )
+
+    output.mkdir()
+    for name in ("config.json", "secrets.py", "README.md"):
+        (output / name).write_text("my own")
+    assert main([*TRAIN, "--vectors", "ida/train", "--output", str(output), "--overwrite", "--push-to-hub", "cli"]) == 0
+    local, repo = Tagger.from_pretrained(output), hub.repos["ida/cli"]
+    check(hub, "ida/cli", local.model, local.tokenizer)
+    assert repo.private and "come from ida/train" in repo.card and ModelCard(repo.card).data.eval_results
+    assert (output / "README.md").read_text() == "my own"
+
+
+@pytest.mark.parametrize(
+    ("token", "repo", "cause"),
+    [
+        ("", "new", "hf auth login"),
+        ("hf_wrong", "new", "401"),
+        (None, "other/new", "403"),
+        (None, "other/theirs", "403"),
+        (None, "open", "--public"),
+        (None, "not a name", "not a name"),
+    ],
+)
+@pytest.mark.parametrize("command", [TRAIN, ["vectors", "train", __file__]])
+def test_a_push_that_cannot_work_is_refused_before_training(
+    hub, command, token, repo, cause, tmp_path, monkeypatch, capsys
+):
+    hub.add("ida/open")
+    hub.add("other/theirs")
+    if token is not None:
+        monkeypatch.setenv("HF_TOKEN", token)
+    assert main([*command, "--output", str(tmp_path / "m"), "--push-to-hub", repo]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line and not any(tmp_path.iterdir())
+
+
+def test_a_failed_push_keeps_the_model_and_says_how_to_retry(hub, tmp_path, capsys):
+    hub.full.add("ida/retried")
+    assert main([*TRAIN, "--output", str(tmp_path / "m"), "--push-to-hub", "retried"]) == 1
+    output = capsys.readouterr()
+    assert output.out.startswith("Scores on the test split") and "Storage limit" in output.err
+    hub.full.clear()
+    exec(output.err.rpartition("To retry in Python: ")[2], {})
+    local = Tagger.from_pretrained(tmp_path / "m")
+    check(hub, "ida/retried", local.model, local.tokenizer)
+    assert ModelCard(hub.repos["ida/retried"].card).data.eval_results
+
+
+WITHOUT_THE_PACKAGE = """
+import json, sys
+sys.modules["hf_lstmcrf"] = sys.modules["numba"] = None
+from transformers import AutoModel, AutoModelForTokenClassification, pipeline
+tag = pipeline("token-classification", "ida/remote", trust_remote_code=True, ignore_labels=[])
+words = AutoModel.from_pretrained("ida/remote-vectors", trust_remote_code=True).words
+AutoModelForTokenClassification.from_pretrained("ida/remote", trust_remote_code=True).push_to_hub("again")
+again = pipeline("token-classification", "ida/again", trust_remote_code=True, ignore_labels=[])
+print(json.dumps([words, *([word["entity"] for word in each(sys.argv[1])] for each in (tag, again))]))
+"""
+
+
+def test_repositories_load_without_the_package(hub, trained_folder, tmp_path):
+    local = Tagger.from_pretrained(trained_folder)
+    local.model.push_to_hub("remote")
+    SkipGramModel.from_vectors(["a", "b"], torch.eye(2)).push_to_hub("remote-vectors")
+    run = subprocess.run(
+        [sys.executable, "-c", WITHOUT_THE_PACKAGE, TEXT], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert run.returncode == 0, run.stderr
+    (tags,) = local.tag_words([[word for word, _ in local.tokenizer.split_words(TEXT)]])
+    assert json.loads(run.stdout) == [["a", "b"], tags, tags] and set(tags) != {"O"}
