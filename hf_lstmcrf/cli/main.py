@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader has all it wants. Python would otherwise complain as it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, MemoryError) as error:
         print("hf-lstmcrf: error:", *str(error).splitlines(), file=sys.stderr)
         return 1
     except KeyboardInterrupt:

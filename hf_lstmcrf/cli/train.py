@@ -17,7 +17,7 @@ def add_command(commands: Any) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     parser.add_argument("--output", metavar="DIR", type=Path, required=True, help="the folder for the model")
     parser.add_argument("--overwrite", action="store_true", help="replace a model that is already there")
-    parser.add_argument("--validation", metavar="DATA", help="data that chooses the best epoch, if DATA has none")
+    parser.add_argument("--validation", metavar="DATA", help="chooses the best epoch, in place of DATA's own split")
     parser.add_argument("--vectors", metavar="SOURCE", help="word vectors: a folder, a Hub id or a vector file")
     parser.add_argument(
         "--corpus", metavar="TEXT", action="append", default=[], help="without --vectors: more text to learn them from"
@@ -47,7 +47,7 @@ def run(args: Namespace) -> None:
     from ..training.job import Job
 
     recipe, shape = _settings(Recipe, args), _settings(Shape, args)
-    check_output(args.output, args.overwrite)
+    check_output(args.output, args.overwrite, "lstmcrf")
     data = load(args.data, args)
     if args.validation:
         given = load(args.validation, args)

@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     from ..training.cards import card_file, card_title, vectors_card
     from ..training.output import check_output, replacing
 
-    check_output(args.output, args.overwrite)
+    check_output(args.output, args.overwrite, "skipgram")
     repo = open_repo(args)
     start = time.perf_counter()
     model = args.make(args)

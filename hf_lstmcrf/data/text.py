@@ -25,13 +25,17 @@ _BLOCK = 1 << 16
 
 
 @contextmanager
-def open_text(path: str | os.PathLike[str], encoding: str | None = None) -> Iterator[TextIO]:
+def open_text(path: str | os.PathLike[str] | BinaryIO, encoding: str | None = None) -> Iterator[TextIO]:
     """Stream a file as text with `\\n` line ends. Its suffix gives the compression, and its bytes the encoding.
 
-    Bytes that cannot be decompressed or decoded raise `InputError`, even while the caller is reading.
+    Bytes that cannot be decompressed or decoded raise `InputError`, even while the caller is reading. In place of
+    a path it takes standard input's bytes, which are UTF-8 unless `encoding` says otherwise.
     """
+    stream = None
+    if not isinstance(path, str | os.PathLike):
+        stream, path, encoding = path, "standard input", encoding or "utf-8"
     try:
-        with smart_open.open(Path(path).absolute(), "rb") as file:
+        with stream or smart_open.open(Path(path).absolute(), "rb") as file:
             # A pipe cannot be read a second time.
             raw = file if encoding or file.seekable() else io.BytesIO(file.read())
             encoding = encoding or _detect_encoding(raw, path)

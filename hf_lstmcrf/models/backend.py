@@ -28,7 +28,7 @@ def use_kernels(tensor: torch.Tensor) -> bool:
 
 def to_array(tensor: torch.Tensor) -> np.ndarray:
     """Give a contiguous array on the host, which shares the tensor's memory where it can."""
-    return tensor.contiguous().numpy(force=True)
+    return np.ascontiguousarray(tensor.numpy(force=True))
 
 
 def at_least_float32(tensor: torch.Tensor) -> torch.Tensor:

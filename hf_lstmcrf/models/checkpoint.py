@@ -78,6 +78,10 @@ class WholeModel(PushableModel):
             model, info = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)
         except SafetensorError as error:
             raise OSError(f"{name}: the weights file is cut short or damaged ({error})") from error
+        except OSError as error:
+            if name is None or Path(name).exists():
+                raise
+            raise OSError(f"{name}: no such folder, and it did not load from the Hub: {error}") from error
         missing = [key for key in info["missing_keys"] if not key.startswith(new_modules)]
         if lacking := sorted({*missing, *info["unexpected_keys"], *(key for key, *_ in info["mismatched_keys"])}):
             raise OSError(f"{name}: these weights are missing or do not fit the config: {', '.join(lacking)}")

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from .backend import at_least_float32, to_array
-from .crf_ops import best_path, check_labels, negative_log_likelihood, probabilities
+from .crf_ops import best_path, negative_log_likelihood, probabilities
 from .crf_torch import Chain
 from .layout import Layout
+from .schemes import marks_spans, split_tag
 from .transitions import legal_transitions
 
 
@@ -28,6 +29,9 @@ class CRF(nn.Module):
         super().__init__()
         if num_tags < 1 or (labels is not None and len(labels) != num_tags):
             raise ValueError(f"num_tags must be positive and the number of labels, but is {num_tags}")
+        if labels is not None and not marks_spans(labels) and any(label[:2] in ("B-", "B_") for label in labels):
+            odd = next(label for label in labels if split_tag(label) is None)
+            raise ValueError(f"some labels mark spans, but {odd!r} is neither O nor of the form B-TYPE")
         self.num_tags = num_tags
         self.start_transitions = nn.Parameter(torch.zeros(num_tags))
         self.transitions = nn.Parameter(torch.zeros(num_tags, num_tags))
@@ -40,20 +44,20 @@ class CRF(nn.Module):
 
         A label of -100 means "unknown": the position stays in the chain, and every tag is summed over.
         """
-        flat, chain, layout = self._flatten(emissions, mask)
+        wide, chain, layout = self._prepare(emissions, mask)
         if labels.shape != emissions.shape[:2] or labels.is_floating_point():
             raise ValueError(f"labels must be integers of shape {tuple(emissions.shape[:2])}, not {labels.shape}")
-        ids = to_array(labels.long()).ravel()
-        check_labels(ids[layout.rows], self.num_tags)
-        return negative_log_likelihood(flat, chain, layout, ids, np.arange(self.num_tags))
+        ids = to_array(labels).astype(np.int64, copy=False).ravel()
+        return negative_log_likelihood(wide, chain, layout, ids, np.arange(self.num_tags))
 
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
         """Give the best tag ids `(batch, length)`, with -100 at masked positions."""
-        return best_path(*self._flatten(emissions, mask)).view(emissions.shape[:2])
+        return best_path(*self._prepare(emissions, mask))
 
     def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
         """Give each tag's probability at each position `(batch, length, num_tags)`, with 0 at masked positions."""
-        return probabilities(*self._flatten(emissions, mask))[0].view(emissions.shape)
+        wide, chain, layout = self._prepare(emissions, mask)
+        return probabilities(wide.flatten(0, 1), chain, layout)[0].view(emissions.shape)
 
     def reset_parameters(self) -> None:
         """Set every score to 0."""
@@ -63,13 +67,15 @@ class CRF(nn.Module):
     def extra_repr(self) -> str:
         return f"num_tags={self.num_tags}"
 
-    def _flatten(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, Chain, Layout]:
+    def _prepare(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, Chain, Layout]:
         shape = emissions.shape
         if len(shape) != 3 or shape[2] != self.num_tags:
             raise ValueError(f"emissions must have shape (batch, length, {self.num_tags}), not {tuple(shape)}")
         if mask is not None and mask.shape != shape[:2]:
             raise ValueError(f"the mask must have shape {tuple(shape[:2])}, not {tuple(mask.shape)}")
-        flat = at_least_float32(emissions).flatten(0, 1)
-        scores = self.start_transitions, self.transitions, self.end_transitions
-        start, transitions, end = (each if each.dtype == flat.dtype else each.to(flat.dtype) for each in scores)
-        return flat, Chain(start, transitions, end, self._legal), Layout.from_mask(mask, shape[0], shape[1])
+        wide = at_least_float32(emissions)
+        start, transitions, end = scores = self.start_transitions, self.transitions, self.end_transitions
+        if (start.shape, transitions.shape, end.shape) != (shape[2:], shape[2:] * 2, shape[2:]):
+            raise ValueError(f"the start, transition and end scores must be for {self.num_tags} tags")
+        alike = scores if transitions.dtype == wide.dtype else [each.to(wide.dtype) for each in scores]
+        return wide, Chain._make([*alike, self._legal]), Layout.from_mask(mask, shape[0], shape[1])

@@ -2,15 +2,14 @@
 
 Each kernel takes `emissions[row, tag]`, the chain's scores, `legal` as `legal_transitions` gives it, and the `rows`
 and `offsets` of a `Layout`. The sums over paths multiply scaled probabilities in float64 (Rabiner, 1989), which is
-many times faster than log-sum-exp. They report `TOO_WIDE` if scores are so far apart that a term could underflow.
+many times faster than log-sum-exp. They give up if scores are so far apart that a term could underflow.
 """
 
 import numpy as np
 from numpy import ndarray as Array
 
 from .simd import LANES, inline, kernel, load, maximum, splat, store, total
-
-DONE, TOO_WIDE, NO_PATH = 0, 1, 2
+from .transitions import UNKNOWN
 
 _DOUBLES = LANES // 2
 # A product of three factors above these bounds cannot underflow, so a zero always means "impossible".
@@ -56,8 +55,8 @@ def viterbi(
     rows: Array,
     offsets: Array,
     path: Array,
-) -> None:
-    """Write each sequence's best tags into `path[row]`."""
+) -> bool:
+    """Write each sequence's best tags into `path[row]`, and say whether each has a possible path."""
     tags = len(start)
     width = _round_up(tags, LANES)
     scores = _join(start, transitions, end, legal)
@@ -96,7 +95,10 @@ def viterbi(
                 score = best[t, i] + scores[i, after]
                 if score > highest:
                     tag, highest = i, score
+            if highest == -np.inf:
+                return False
             path[rows[first + t]] = tag
+    return True
 
 
 @inline
@@ -145,8 +147,8 @@ def _times(vector: Array, at: int, hops: Array, side: int, j: int) -> object:
 
 
 @kernel
-def _sweep(emissions: Array, rows: Array, labels: Array, owners: Array, prepared: tuple) -> tuple[int, float]:
-    """Sum over the paths through `rows` that agree with `labels`, if there are any, and give the log of the sum.
+def _sweep(emissions: Array, rows: Array, labels: Array, owners: Array, prepared: tuple) -> tuple[bool, float]:
+    """Sum over the paths through `rows` that agree with `labels`, if there are any. Give success, and the sum's log.
 
     Leaves in `work`, for each step: `ahead`, the weight of all that follows a move into each tag; `alpha`, which
     times `scales` is the distribution given the steps so far; and `marginals`.
@@ -156,20 +158,20 @@ def _sweep(emissions: Array, rows: Array, labels: Array, owners: Array, prepared
     log_sum = shift * (length + 1)
     for t in range(length):
         row, highest = rows[t], -np.inf
-        label = labels[row] if len(labels) else -1
+        label = labels[row] if len(labels) else UNKNOWN
         for j in range(tags):
-            score = emissions[row, j] if label < 0 or owners[j] == label else -np.inf
+            score = emissions[row, j] if label == UNKNOWN or owners[j] == label else -np.inf
             ahead[t * width + j] = score
             highest = max(highest, score)
         for j in range(tags, width):
             ahead[t * width + j] = -np.inf
         if highest == -np.inf:
-            return TOO_WIDE, 0.0
+            return False, 0.0
         for j in range(0, width, _DOUBLES):
             store(ahead, t * width + j, load(ahead, t * width + j, _DOUBLES) - highest)
         log_sum += highest
     if not _exponentiate(ahead, length * width):
-        return TOO_WIDE, 0.0
+        return False, 0.0
 
     scale, product, closing = 1.0, 1.0, splat(0.0, _DOUBLES)
     for t in range(length):
@@ -191,7 +193,7 @@ def _sweep(emissions: Array, rows: Array, labels: Array, owners: Array, prepared
         faint += (alpha[index] > 0) & (alpha[index] < _SMALLEST)
     last = total(closing) * scale
     if faint or not last > 0:
-        return (TOO_WIDE if faint else NO_PATH), 0.0
+        return False, 0.0
 
     check = splat(0.0, _DOUBLES)
     for t in range(length - 1, -1, -1):
@@ -205,7 +207,7 @@ def _sweep(emissions: Array, rows: Array, labels: Array, owners: Array, prepared
             store(ahead, t * width + j, load(ahead, t * width + j, _DOUBLES) * beta)
             check += marginal
     # The weight of a tag that no path reaches has no bound, and may have overflowed.
-    return (DONE if np.isfinite(total(check)) else TOO_WIDE), log_sum + np.log(product) + np.log(last)
+    return np.isfinite(total(check)), log_sum + np.log(product) + np.log(last)
 
 
 @inline
@@ -261,10 +263,9 @@ def likelihood(
     labels: Array,
     owners: Array,
 ) -> tuple[bool, Array, Array, Array]:
-    """Give whether the scores were narrow enough, each sequence's loss, and its gradient by emission and by score.
+    """Give whether it succeeded, each sequence's loss, and its gradient by emission and by score.
 
-    A path agrees with `labels[row]` if that is negative or the `owners[tag]` of its tag. Where none does, the loss
-    is infinite.
+    A path agrees with `labels[row]` if that is -100 or the `owners[tag]` of its tag. It fails where no path does.
     """
     tags, count = len(start), len(offsets) - 1
     losses = np.zeros(count, np.float32)
@@ -281,21 +282,21 @@ def likelihood(
         own = rows[offsets[sequence] : offsets[sequence + 1]]
         if len(own) == 0:
             continue
-        status, everything = _sweep(emissions, own, labels[:0], owners, prepared)
-        if not narrow or status != DONE:
+        done, everything = _sweep(emissions, own, labels[:0], owners, prepared)
+        if not (narrow and done):
             return False, losses, by_emission, by_score
         _add_expected(1.0, own, prepared, pairs, by_emission, by_score[sequence])
         one_path = tags_are_labels
         for t in range(len(own)):
-            one_path &= labels[own[t]] >= 0
+            one_path &= 0 <= labels[own[t]] < tags
         if one_path:
             agreeing = _take_path(emissions, scores, own, labels, by_emission, by_score[sequence])
         else:
-            status, agreeing = _sweep(emissions, own, labels, owners, prepared)
-            if status == TOO_WIDE:
-                return False, losses, by_emission, by_score
+            done, agreeing = _sweep(emissions, own, labels, owners, prepared)
             _add_expected(-1.0, own, prepared, pairs, by_emission, by_score[sequence])
-        losses[sequence] = np.inf if status == NO_PATH else max(everything - agreeing, 0.0)
+        if not done or agreeing == -np.inf:
+            return False, losses, by_emission, by_score
+        losses[sequence] = max(everything - agreeing, 0.0)
     return True, losses, by_emission, by_score
 
 
@@ -342,7 +343,7 @@ def posterior(
     width = hops.shape[2]
     for sequence in range(len(offsets) - 1):
         own = rows[offsets[sequence] : offsets[sequence + 1]]
-        if len(own) and (not narrow or _sweep(emissions, own, path[:0], path[:0], prepared)[0] != DONE):
+        if len(own) and not (narrow and _sweep(emissions, own, path[:0], path[:0], prepared)[0]):
             return False
         before = tags
         for t in range(len(own)):

@@ -1,4 +1,7 @@
-"""The CRF's three operations on flat emissions `(rows, tags)`, each sent to a kernel or to portable torch."""
+"""The CRF's three operations on emissions `(..., tags)`, each sent to a kernel or to portable torch.
+
+A `Layout` counts rows as if the emissions were flat.
+"""
 
 from typing import Any
 
@@ -8,7 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from .backend import run_parts, to_array, use_kernels
-from .crf_torch import Chain
+from .crf_torch import NO_PATH, Chain
 from .crf_torch import likelihood as portable_likelihood
 from .crf_torch import posterior as portable_posterior
 from .crf_torch import viterbi as portable_viterbi
@@ -19,15 +22,16 @@ from .transitions import UNKNOWN
 _GRAIN = 40_000
 
 
-class _TooWide(Exception):
-    """The scores are too far apart for the kernels' scaled probabilities."""
+class _Declined(Exception):
+    """A kernel gave up: the scores are too far apart for its scaled probabilities, or the labels are wrong."""
 
 
 def _arrays(emissions: Tensor, chain: Chain, layout: Layout) -> tuple[np.ndarray, ...]:
-    return to_array(emissions), *map(to_array, chain[:3]), chain.legal, layout.rows
+    flat = to_array(emissions).reshape(-1, len(chain.legal) - 1)
+    return flat, to_array(chain.start), to_array(chain.transitions), to_array(chain.end), chain.legal, layout.rows
 
 
-def check_labels(labels: np.ndarray, count: int) -> None:
+def check_label_ids(labels: np.ndarray, count: int) -> None:
     """Refuse an id that is neither one of `count` labels nor -100."""
     wrong = (labels >= count) | ((labels < 0) & (labels != UNKNOWN))
     if wrong.any():
@@ -41,18 +45,21 @@ class _Likelihood(torch.autograd.Function):
 
         legal, layout, labels, owners = rest
         arrays = _arrays(emissions, Chain(start, transitions, end, legal), layout)
-        narrow, losses, *gradients = likelihood(*arrays, layout.offsets, labels, owners)
-        if not narrow:
-            raise _TooWide
-        ctx.kept = layout.rows, layout.offsets, *gradients
+        done, losses, *gradients = likelihood(*arrays, layout.offsets, labels, owners)
+        if not done:
+            raise _Declined
+        ctx.kept = emissions.shape, (layout.rows, layout.offsets, *gradients)
         return torch.from_numpy(losses)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, weights: Tensor) -> tuple:
         from .crf_kernels import weigh
 
-        return *map(torch.from_numpy, weigh(to_array(weights), *ctx.kept)), None
+        if torch.is_grad_enabled():  # once_differentiable would say the same, and cost a tenth of a small call
+            raise RuntimeError("the CRF's kernels have no second derivative; float64 inputs take a path that has")
+        shape, kept = ctx.kept
+        by_emission, *by_score = weigh(to_array(weights), *kept)
+        return torch.from_numpy(by_emission.reshape(shape)), *map(torch.from_numpy, by_score), None
 
 
 def negative_log_likelihood(
@@ -65,29 +72,34 @@ def negative_log_likelihood(
     if len(layout.rows) == 0:
         # Still a function of every score, as distributed training needs.
         return sum(each[:0].sum() for each in (emissions, *chain[:3])) + emissions.new_zeros(len(layout.lengths))
-    if not use_kernels(emissions):
-        losses = portable_likelihood(emissions, chain, layout, labels, owners)
-    else:
+    dtype = emissions.dtype
+    if use_kernels(emissions):
         try:
-            losses = _Likelihood.apply(emissions, *chain[:3], (chain.legal, layout, labels, owners))
-        except _TooWide:
-            losses = portable_likelihood(emissions.double(), chain, layout, labels, owners).float()
+            return _Likelihood.apply(emissions, *chain[:3], (chain.legal, layout, labels, owners))
+        except _Declined:
+            emissions = emissions.double()
+    check_label_ids(labels[layout.rows], owners.max() + 1)
+    losses = portable_likelihood(emissions.flatten(0, -2), chain, layout, labels, owners).to(dtype)
     if (impossible := to_array(losses) == np.inf).any():
-        raise ValueError(f"the labels of sequence {impossible.argmax()} need a transition that the tag scheme forbids")
+        raise ValueError(
+            f"the labels of sequence {impossible.argmax()} need a transition or an emission that is barred"
+        )
     return losses
 
 
 def best_path(emissions: Tensor, chain: Chain, layout: Layout) -> Tensor:
     """Give each row's tag on its sequence's best path, and -100 for a row of no sequence."""
     if len(layout.rows) and not use_kernels(emissions):
-        return portable_viterbi(emissions, chain, layout)
-    path = np.full(len(emissions), UNKNOWN)
+        return portable_viterbi(emissions.flatten(0, -2), chain, layout).view(emissions.shape[:-1])
+    path = np.empty(emissions.shape[:-1], np.int64)
+    path.fill(UNKNOWN)
     if len(layout.rows):
         from .crf_kernels import viterbi
 
-        arrays, pieces = _arrays(emissions, chain, layout), layout.split(_GRAIN // emissions.shape[1] + 1)
-        run_parts(lambda part: viterbi(*arrays, pieces[part], path), len(pieces))
-    return torch.as_tensor(path, device=emissions.device)
+        arrays, pieces = _arrays(emissions, chain, layout), layout.split(_GRAIN // len(chain.legal) + 1)
+        if not all(run_parts(lambda part: viterbi(*arrays, pieces[part], path.ravel()), len(pieces))):
+            raise ValueError(NO_PATH)
+    return torch.from_numpy(path).to(emissions.device)
 
 
 class _Posterior(torch.autograd.Function):
@@ -102,7 +114,7 @@ class _Posterior(torch.autograd.Function):
         tags = np.empty(0, np.int64) if path is None else to_array(path)
         results = np.zeros(emissions.shape, np.float32), np.zeros(len(emissions), np.float32)
         if not all(run_parts(lambda part: posterior(*arrays, pieces[part], tags, *results), len(pieces))):
-            raise _TooWide
+            raise _Declined
         marginals, follows = map(torch.from_numpy, results)
         ctx.mark_non_differentiable(follows)
         return marginals, follows
@@ -118,7 +130,7 @@ class _Posterior(torch.autograd.Function):
 
 
 def probabilities(emissions: Tensor, chain: Chain, layout: Layout, path: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """Give the marginals `(rows, tags)` and, along `path`, each tag's probability given the tag before it.
+    """Give flat emissions' marginals and, along `path`, each tag's probability given the tag before it.
 
     The marginal of a run's first tag, times the second result for its other tags, is the probability of the run.
     """
@@ -128,6 +140,6 @@ def probabilities(emissions: Tensor, chain: Chain, layout: Layout, path: Tensor 
         return portable_posterior(emissions, chain, layout, path)
     try:
         return _Posterior.apply(emissions, *chain[:3], (chain.legal, layout, path))
-    except _TooWide:
+    except _Declined:
         marginals, follows = portable_posterior(emissions.double(), chain, layout, path)
         return marginals.float(), follows.float()

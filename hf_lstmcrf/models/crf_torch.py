@@ -11,6 +11,7 @@ from .transitions import UNKNOWN
 
 # Stands for -inf, whose gradients are NaN. No sum of real scores comes near it.
 IMPOSSIBLE = -1e30
+NO_PATH = "a sequence has no possible path: its scores are NaN, or -inf on every legal path"
 
 
 class Chain(NamedTuple):
@@ -53,6 +54,13 @@ class _Steps:
             scores.append(reached - shifts[-1])
         return torch.cat(scores), torch.cat(shifts).squeeze(-1)
 
+    def possible(self, best: bool = False) -> Tensor:
+        """Give `forward`'s scores of the batch itself, which must have a path through each sequence."""
+        scores, shifts = self.forward(self.emissions, best)
+        if not (shifts > IMPOSSIBLE / 2).all():
+            raise ValueError(NO_PATH)
+        return scores
+
     def backward(self) -> Tensor:
         """Give, up to a constant a row, the log-sum over all that follows each tag."""
         scores = []
@@ -66,7 +74,7 @@ class _Steps:
 
 
 def likelihood(emissions: Tensor, chain: Chain, layout: Layout, labels: np.ndarray, owners: np.ndarray) -> Tensor:
-    """Give each sequence's loss, as `crf.negative_log_likelihood` describes it, or infinity."""
+    """Give each sequence's loss, as `crf_ops.negative_log_likelihood` describes it, or infinity."""
     steps = _Steps(emissions, chain, layout)
     known = labels[layout.by_time[0], None]
     barred = torch.as_tensor((known != UNKNOWN) & (known != owners), device=emissions.device)
@@ -83,7 +91,7 @@ def viterbi(emissions: Tensor, chain: Chain, layout: Layout) -> Tensor:
     """Give each row's tag on its sequence's best path."""
     steps = _Steps(emissions, chain, layout)
     tags = [steps.rows[:0]]
-    for scores in reversed(steps.forward(steps.emissions, best=True)[0].split(steps.sizes)):
+    for scores in reversed(steps.possible(best=True).split(steps.sizes)):
         scores[: len(tags[-1])] += steps.transitions.T[tags[-1]]
         tags.append(scores.argmax(-1))
     return steps.rows.new_full((len(emissions),), UNKNOWN).index_copy(0, steps.rows, torch.cat(tags[::-1]))
@@ -93,7 +101,7 @@ def posterior(emissions: Tensor, chain: Chain, layout: Layout, path: Tensor | No
     """Give the marginals and, along `path`, each tag's probability given the tag before it."""
     steps = _Steps(emissions, chain, layout)
     rest = steps.backward()
-    found = (steps.forward(steps.emissions)[0] + rest).softmax(-1)
+    found = (steps.possible() + rest).softmax(-1)
     follows = emissions.new_zeros(len(emissions))
     if path is not None:
         tags = path[steps.rows]

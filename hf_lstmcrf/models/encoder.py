@@ -11,8 +11,8 @@ from .layout import Layout
 from .lstm import run_lstm
 from .tokenization_lstmcrf import UNK_ID
 
-# A word's learned vector is dropped this many times as often as the word. Else the model learns names by heart.
-_LEARNED_DROPOUT = 5
+# Where words are dropped at all, their learned vectors are dropped this often. Else the model learns names by heart.
+_LEARNED_DROPOUT = 0.5
 
 
 class Encoder(nn.Module):
@@ -37,7 +37,7 @@ class Encoder(nn.Module):
         parts = [self.vectors(vector_ids)]
         if self.learned is not None:
             own = vector_ids.masked_fill(vector_ids >= self.learned.num_embeddings, UNK_ID)
-            parts.append(self.learned(self._forget(own, _LEARNED_DROPOUT * self.config.word_dropout)))
+            parts.append(self.learned(self._forget(own, _LEARNED_DROPOUT if self.config.word_dropout else 0)))
         if self.characters is not None:
             parts.append(self.characters(char_ids))
         states = [torch.cat(parts, 1)]

@@ -26,7 +26,7 @@ class Layout:
     def from_mask(cls, mask: torch.Tensor | None, batch: int, width: int) -> Self:
         """Take each row of a flattened `(batch, width)` array as a sequence, less the positions that `mask` hides."""
         rows = np.arange(batch * width) if mask is None else to_array(mask.bool()).ravel().nonzero()[0]
-        return cls(rows, rows.searchsorted(np.arange(batch + 1) * width))
+        return cls(rows, rows.searchsorted(np.arange(0, batch * width + 1, width) if width else np.zeros(batch + 1)))
 
     @cached_property
     def lengths(self) -> np.ndarray:

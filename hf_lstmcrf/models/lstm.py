@@ -91,6 +91,8 @@ def run_lstm(lstm: nn.LSTM, inputs: Tensor, index: Tensor, layout: Layout, fixed
     The kernels project each row of `inputs` once, however often `index` names it, and spend nothing on the gradient
     of its first `fixed` columns.
     """
+    if len(index) != layout.offsets[-1]:  # the kernels check no index
+        raise ValueError(f"the sequences have {layout.offsets[-1]} rows, but there are {len(index)} inputs")
     if len(index) == 0:
         return inputs.new_zeros(0, 2 * lstm.hidden_size)
     if not inputs.is_cpu:

@@ -16,7 +16,7 @@ from .batch import Batch
 from .checkpoint import WholeModel, hub_options, padded_size
 from .configuration_lstmcrf import LstmCrfConfig
 from .crf import CRF
-from .crf_ops import best_path, check_labels, negative_log_likelihood, probabilities
+from .crf_ops import best_path, check_label_ids, negative_log_likelihood, probabilities
 from .crf_torch import Chain
 from .encoder import Encoder
 from .frozen_table import FrozenTable
@@ -230,7 +230,7 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
         loss = None
         if labels is not None:
             gold = batch.take(labels)
-            check_labels(gold, self.config.num_labels)
+            check_label_ids(gold, self.config.num_labels)
             losses = negative_log_likelihood(emissions, chain, layout, states.mend(gold, layout.offsets), states.labels)
             # Trainer counts the labels of all the batches and processes that make one update.
             count = kwargs.get("num_items_in_batch")

@@ -1,6 +1,6 @@
 """Tagging texts and words with a trained model."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, pairwise
 from math import prod
 from os import PathLike
@@ -44,17 +44,32 @@ def in_passes(items: Iterable[Sequence[Any]], size: int = _WORDS_A_PASS) -> Iter
         yield group
 
 
+def _listed(items: Any, expected: str) -> Any:
+    """Refuse what iterates over something other than its rows: a text, a dictionary, a data frame."""
+    if type(items) is not list and (isinstance(items, str | Mapping) or hasattr(items, "columns")):
+        raise TypeError(f"expected {expected}, not a {type(items).__name__}")
+    return items
+
+
 class Tagger:
     """The quickest way to run a model: no padding, and each distinct word encoded once."""
 
     def __init__(self, model: LstmCrfForTokenClassification, tokenizer: LstmCrfTokenizer) -> None:
+        # A table may have been padded to a multiple, but never by this much.
+        if not 0 <= model.config.vocab_size - len(tokenizer) < 128:
+            sizes = f"it has {len(tokenizer):,} words, and the model {model.config.vocab_size:,}"
+            raise ValueError(f"the tokenizer is not this model's: {sizes}")
         self.model, self.tokenizer = model.eval(), tokenizer
 
     @classmethod
     def from_pretrained(cls, name: str | PathLike, *, device: str | torch.device = "cpu", **hub_options: Any) -> Self:
         """Load a folder or a Hub repository. `hub_options` are those of transformers, such as `revision`."""
         model = LstmCrfForTokenClassification.from_pretrained(name, **hub_options)
-        return cls(model.to(device), LstmCrfTokenizer.from_pretrained(name, **hub_options))
+        try:
+            tokenizer = LstmCrfTokenizer.from_pretrained(name, **hub_options)
+        except Exception as error:  # the tokenizers library raises no narrower class
+            raise OSError(f"{name}: tokenizer.json or tokenizer_config.json is missing or damaged") from error
+        return cls(model.to(device), tokenizer)
 
     def __call__(self, texts: str | Iterable[str]) -> Any:
         """Give a list of entities for each text, or just the list for one string.
@@ -64,7 +79,7 @@ class Tagger:
         """
         if isinstance(texts, str):
             return self([texts])[0]
-        texts = list(texts)
+        texts = list(_listed(texts, "a list of texts"))
         results: list[list[Entity]] = []
         for group in in_passes(map(self.tokenizer.split_words, texts)):
             sentences = [[word for word, _ in words] for words in group]
@@ -81,9 +96,10 @@ class Tagger:
     def tag_words(self, sentences: Iterable[Sequence[str]]) -> list[list[str]]:
         """Give one tag a word for each sentence, with entities as IOB2."""
         results: list[list[str]] = []
-        for group in in_passes(sentences):
-            if any(isinstance(sentence, str) for sentence in group):
-                raise TypeError("tag_words takes a list of sentences, each a list of words; call the tagger on texts")
+        checked = (
+            _listed(each, "each sentence as a list of words") for each in _listed(sentences, "a list of sentences")
+        )
+        for group in in_passes(checked):
             results += self._decode(group, scored=False)[0]
         return results
 

@@ -8,6 +8,7 @@ from typing import Any
 from torch.utils.data import Dataset
 
 from ..models.schemes import Span, find_spans, marks_spans, write_iob2
+from .collator import check_row
 
 
 class VariedSentences(Dataset):
@@ -18,8 +19,9 @@ class VariedSentences(Dataset):
 
     def __init__(self, rows: Iterable[Mapping[str, Any]], mention_swap: float) -> None:
         self.rows, self.mention_swap = list(rows), mention_swap
-        has_spans = marks_spans({tag for row in self.rows for tag in row["tags"]})
-        self.spans = [find_spans(row["tags"]) if has_spans else [] for row in self.rows]
+        has_spans = marks_spans({tag for row in self.rows for tag in check_row(row)} - {None})
+        # Where a tag is unknown, so is the extent of a mention beside it.
+        self.spans = [find_spans(row["tags"]) if has_spans and None not in row["tags"] else [] for row in self.rows]
         self.mentions: dict[str, list[list[str]]] = defaultdict(list)
         for row, spans in zip(self.rows, self.spans, strict=True):
             for start, end, kind in spans:

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,6 @@ _OWN_VECTORS: dict[str, Any] = {
     "window": 1,
     "negatives": 10,
     "subsample": 1e-3,
-    "min_count": 2,
     "epochs": 10,
 }
 
@@ -55,6 +55,8 @@ def build_tagger(
         max_words: How many of the vectors' first words to keep, beside those of `train`.
         config: Fields of `LstmCrfConfig`.
     """
+    if unknown := sorted(set(config) - {each.name for each in fields(LstmCrfConfig)}):
+        raise TypeError(f"LstmCrfConfig has no setting {', '.join(unknown)}")
     sentences = train[:]["tokens"]
     counts = Counter(chain.from_iterable(sentences))
     corpus = [corpus] if isinstance(corpus, str | Path) else corpus
@@ -104,7 +106,8 @@ def count_entries(counts: Counter[str], tokenizer: LstmCrfTokenizer) -> Counter[
 
 def _train_own_vectors(sentences: list[list[str]], corpus: Iterable[str | Path]) -> SkipGramModel:
     seed = int(torch.randint(2**31, ()))
-    return train_vectors([sentences, *corpus], normalise=fold, seed=seed, **_OWN_VECTORS)
+    min_count = 2 if sum(map(len, sentences)) > 1000 else 1
+    return train_vectors([sentences, *corpus], normalise=fold, min_count=min_count, seed=seed, **_OWN_VECTORS)
 
 
 def _standardise(table: torch.Tensor, has_vector: list[bool]) -> torch.Tensor:

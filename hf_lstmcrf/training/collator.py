@@ -12,6 +12,15 @@ from ..models.tokenization_lstmcrf import LstmCrfTokenizer, number_words
 from ..models.transitions import UNKNOWN
 
 
+def check_row(row: Mapping[str, Any]) -> Any:
+    """Give a labelled row's tags, once it is clear that they are one name (or None) a word."""
+    if "tokens" not in row or "tags" not in row or not set(map(type, row["tags"])) <= {str, type(None)}:
+        raise ValueError('each row needs "tokens" and "tags", with tags as names: pass the data through load_tagged')
+    if len(row["tokens"]) != len(row["tags"]):
+        raise ValueError(f"{len(row['tokens'])} words but {len(row['tags'])} tags: {row['tokens'][:8]}")
+    return row["tags"]
+
+
 @dataclass
 class WordCollator:
     """Batches rows with "tokens" and, optionally, "tags". A tag of None is unknown.
@@ -41,12 +50,9 @@ class WordCollator:
         return {name: torch.from_numpy(values) for name, values in padded.items()}
 
     def _label_ids(self, rows: Sequence[Mapping[str, Any]]) -> np.ndarray:
-        for row in rows:
-            if len(row["tokens"]) != len(row["tags"]):
-                raise ValueError(f"{len(row['tokens'])} words but {len(row['tags'])} tags: {row['tokens'][:8]}")
         numbers: dict[str | None, int] = {label: number for number, label in enumerate(self.labels)}
         numbers[None] = UNKNOWN
         try:
-            return np.array([numbers[tag] for row in rows for tag in row["tags"]], np.int64)
+            return np.array([numbers[tag] for row in rows for tag in check_row(row)], np.int64)
         except KeyError as error:
             raise ValueError(f"the tag {error} is not among the model's labels: {', '.join(self.labels)}") from None

@@ -9,15 +9,16 @@ from pathlib import Path
 from ..errors import InputError
 
 
-def check_output(folder: Path, overwrite: bool) -> None:
-    """Refuse, before any work, a folder that cannot or must not be written."""
+def check_output(folder: Path, overwrite: bool, model_type: str) -> None:
+    """Refuse, before any work, a folder that cannot or must not take a model of `model_type`."""
     place = folder.resolve()
     _settle(place)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder")
-    if folder.exists() and any(folder.iterdir()):
-        if not (folder / "config.json").exists():
-            raise InputError(f"{folder} holds files that are not a model; choose an empty or new folder")
+    if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
+        config = folder / "config.json"
+        if not config.is_file() or f'"model_type": "{model_type}"'.encode() not in config.read_bytes():
+            raise InputError(f"{folder} holds files that are not a model of this kind; choose an empty or new folder")
         if not overwrite:
             raise InputError(f"{folder} already holds a model; pass --overwrite to replace it")
     if place.is_mount() or Path.cwd().is_relative_to(place):

@@ -24,7 +24,7 @@ class Recipe:
     weight_decay: float = _setting(0.01, "AdamW's weight decay")
     mention_swap: float = _setting(MENTION_SWAP, "share of mentions swapped for others of their type", most=1)
     dropout: float = _setting(LstmCrfConfig.dropout, "dropout around each LSTM layer", most=0.99)
-    seed: int = _setting(0, "fixes every random choice", most=2**32 - 1)
+    seed: int = _setting(0, "with the same vectors and threads, the same seed gives the same model", most=2**32 - 1)
 
     def __post_init__(self) -> None:
         _check_ranges(self)
@@ -40,10 +40,12 @@ class Shape:
 
     max_words: int = _setting(MAX_WORDS, "words of the vectors to keep, beside those of the training data")
     train_vectors: bool = _setting(LstmCrfConfig.train_vectors, "train the word vectors too")
-    learned_size: int = _setting(LstmCrfConfig.learned_size, "width of a training word's own vector; 0 for none")
-    char_filters: int = _setting(LstmCrfConfig.char_filters, "character filters; 0 turns characters off")
-    hidden_size: int = _setting(LstmCrfConfig.hidden_size, "LSTM units a direction", least=1)
-    num_hidden_layers: int = _setting(LstmCrfConfig.num_hidden_layers, "BiLSTM layers", least=1)
+    learned_size: int = _setting(
+        LstmCrfConfig.learned_size, "width of a training word's own vector; 0 for none", most=4096
+    )
+    char_filters: int = _setting(LstmCrfConfig.char_filters, "character filters; 0 turns characters off", most=4096)
+    hidden_size: int = _setting(LstmCrfConfig.hidden_size, "LSTM units a direction", least=1, most=4096)
+    num_hidden_layers: int = _setting(LstmCrfConfig.num_hidden_layers, "BiLSTM layers", least=1, most=32)
 
     def __post_init__(self) -> None:
         _check_ranges(self)

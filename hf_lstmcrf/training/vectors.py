@@ -137,11 +137,7 @@ def _load_from_hub(name: str) -> SkipGramModel:
     path = Path(name)
     if name.startswith((".", "~")) or path.is_absolute() or len(path.parts) != 2 or path.suffix in _FILE_SUFFIXES:
         raise InputError(f"{name}: no such file or folder")
-    try:
-        return SkipGramModel.from_pretrained(name)
-    except OSError as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"{name}: no such file or folder, and it did not load from the Hub: {cause}") from error
+    return SkipGramModel.from_pretrained(name)
 
 
 def _check_least(least: int, **settings: float | None) -> None:

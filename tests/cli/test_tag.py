@@ -19,12 +19,12 @@ def test_each_line_gives_one_record(trained_folder, tmp_path, capsys, encoding):
 
 
 def test_columns_from_standard_input(trained_folder, monkeypatch, capsys):
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"We flew to Riga.\n")))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"\xef\xbb\xbfWe flew to Riga.\n")))
     assert main(["tag", str(trained_folder), "--format", "conll"]) == 0
     assert capsys.readouterr().out == "We\tO\nflew\tO\nto\tO\nRiga\tB-LOC\n.\tO\n\n"
 
 
 def test_a_missing_model_gets_one_line(capsys):
-    assert main(["tag", "./nowhere"]) == 1
+    assert main(["tag", "./nowhere", __file__]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert "nowhere: no such folder" in line

@@ -35,11 +35,11 @@ def test_the_classic_model_trains_its_vectors(tmp_path):
 
 
 def test_a_model_is_replaced_only_on_request(tmp_path, capsys):
-    (tmp_path / "config.json").write_text("{}")
+    (tmp_path / "config.json").write_text('{"model_type": "lstmcrf"}')
     (tmp_path / "notes.txt").write_text("mine")
     command = ["train", "sample", "--output", str(tmp_path), *QUICK]
     assert main(command) == 1 and "--overwrite" in capsys.readouterr().err
-    assert (tmp_path / "config.json").read_text() == "{}"
+    assert (tmp_path / "config.json").read_text() == '{"model_type": "lstmcrf"}'
     assert main([*command, "--overwrite"]) == 0
     assert Tagger.from_pretrained(tmp_path).model.config.hidden_size == 8
     assert (tmp_path / "notes.txt").read_text() == "mine"

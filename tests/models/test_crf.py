@@ -87,7 +87,8 @@ def test_loss_and_gradient_equal_enumeration(case, unknown):
 def test_path_and_probabilities_equal_enumeration(case):
     crf, names, emissions, mask, _ = case
     decoded, marginals = crf.decode(emissions, mask), crf.marginals(emissions, mask)
-    follows = crf_ops.probabilities(*crf._flatten(emissions, mask), decoded.flatten())[1].view(mask.shape)
+    _, chain, layout = crf._prepare(emissions, mask)
+    follows = crf_ops.probabilities(emissions.flatten(0, 1), chain, layout, decoded.flatten())[1].view(mask.shape)
     assert (decoded[~mask] == -100).all() and (marginals[~mask] == 0).all()
     for row, kept in enumerate(mask):
         if kept.any():
@@ -162,11 +163,29 @@ def test_minus_infinity_bars_a_tag():
 
 @pytest.mark.parametrize(
     ("labels", "message"),
-    [([[0, 2]], "sequence 0 need a transition"), ([[-100, 7]], "label 7"), ([[0, -1]], "label -1"), ([[0]], "shape")],
+    [
+        ([[0, 2]], "sequence 0 need a transition"),
+        ([[-100, 7]], "label 7"),
+        ([[0, -1]], "label -1"),
+        ([[0, 5]], "label 5"),
+        ([[0]], "shape"),
+    ],
 )
 def test_bad_labels_are_refused(labels, message):
     with pytest.raises(ValueError, match=message):
         CRF(5, IOB2)(torch.zeros(1, 2, 5), torch.tensor(labels))
+
+
+@pytest.mark.parametrize("first", [[-torch.inf, -torch.inf, 0], [torch.nan] * 3])
+@pytest.mark.parametrize("method", ["decode", "marginals"])
+def test_a_sequence_without_a_path_is_refused(first, method):
+    with pytest.raises(ValueError, match="no possible path"):
+        getattr(CRF(3, IOB2[:3]), method)(torch.tensor([[first, [0, 0, 0]]]))
+
+
+def test_one_odd_name_does_not_lift_the_constraints():
+    with pytest.raises(ValueError, match="'<pad>'"):
+        CRF(4, ["<pad>", *IOB2[:3]])
 
 
 def test_labels_under_the_mask_are_not_read():

@@ -1,5 +1,6 @@
 from itertools import product
 
+import pandas
 import pytest
 import torch
 from transformers import pipeline
@@ -62,6 +63,12 @@ def test_plain_tags_give_one_entry_a_word(tiny):
     assert [entity["word"] for entity in entities] == ["Ida", "flew", "home"]
 
 
-def test_a_text_is_not_taken_for_a_list_of_words(tagger):
+@pytest.mark.parametrize("sentence", ["Ida flew", {"tokens": ["Ida"]}, pandas.DataFrame({"word": ["Ida"] * 30})])
+def test_only_a_list_of_words_is_taken_for_one(tagger, sentence):
     with pytest.raises(TypeError, match="list of words"):
-        tagger.tag_words(["Ida flew"])
+        tagger.tag_words([sentence])
+
+
+def test_another_models_tokenizer_is_refused(tagger, tiny):
+    with pytest.raises(ValueError, match="not this model's"):
+        Tagger(tagger.model, tiny()[1])

@@ -1,5 +1,7 @@
 import random
 
+import pytest
+
 from hf_lstmcrf.training.augmentation import VariedSentences
 
 ROWS = [
@@ -18,3 +20,9 @@ def test_a_mention_gives_way_only_to_one_of_its_type():
 def test_plain_tags_are_left_alone():
     rows = [{"tokens": ["Ida", "ran"], "tags": ["NOUN", "VERB"]}]
     assert VariedSentences(rows, mention_swap=1)[0] == rows[0]
+
+
+@pytest.mark.parametrize(("tags", "cause"), [(["B-PER"], "2 words but 1 tags"), ([1, 0], "tags as names")])
+def test_a_bad_row_is_not_mended_by_swapping(tags, cause):
+    with pytest.raises(ValueError, match=cause):
+        VariedSentences([{"tokens": ["Ida", "ran"], "tags": tags}], mention_swap=1)

@@ -9,8 +9,8 @@ import pytest
 from hf_lstmcrf.errors import InputError
 from hf_lstmcrf.training.output import check_output, replacing
 
-OLD = {"config.json": "old", "weights": "old", "notes/mine.txt": "mine"}
-NEW = {**OLD, "config.json": "new", "weights": "new"}
+OLD = {"config.json": '"model_type": "ours", old', "weights": "old", "notes/mine.txt": "mine"}
+NEW = {**OLD, "config.json": '"model_type": "ours", new', "weights": "new"}
 
 
 def write(folder, files):
@@ -25,7 +25,7 @@ def read(folder):
 
 def save(folder):
     with replacing(folder) as fresh:
-        write(fresh, {"config.json": "new", "weights": "new"})
+        write(fresh, {"config.json": '"model_type": "ours", new', "weights": "new"})
 
 
 def save_until(folder, step, stop):
@@ -63,7 +63,7 @@ def test_a_save_stopped_at_any_step_loses_nothing(tmp_path, stop):
         if save_until(folder, step, stop):
             break
         outcomes.append(read(folder))
-        check_output(folder, overwrite=True)
+        check_output(folder, overwrite=True, model_type="ours")
         assert read(folder) == (outcomes[-1] or NEW) in (OLD, NEW)
         assert list(folder.parent.iterdir()) == [folder]
     assert read(folder) == NEW and OLD in outcomes and NEW in outcomes
@@ -74,7 +74,7 @@ def test_a_save_stopped_at_any_step_loses_nothing(tmp_path, stop):
 def test_a_failed_save_leaves_the_old_model_and_no_litter(tmp_path):
     write(tmp_path / "model", OLD)
     with pytest.raises(OSError, match="disk full"), replacing(tmp_path / "model") as fresh:
-        write(fresh, {"config.json": "new"})
+        write(fresh, {"config.json": '"model_type": "ours", new'})
         raise OSError("disk full")
     assert read(tmp_path / "model") == OLD and len(list(tmp_path.iterdir())) == 1
 
@@ -95,4 +95,4 @@ def test_a_bad_place_is_refused_before_any_work(tmp_path, monkeypatch, name, cau
     (tmp_path / "here").mkdir()
     monkeypatch.chdir(tmp_path / "here")
     with pytest.raises(InputError, match=cause):
-        check_output(Path(name), overwrite=False)
+        check_output(Path(name), overwrite=False, model_type="ours")
