@@ -42,6 +42,8 @@ def _settings(kind: Any, args: Namespace) -> Any:
 
 
 def run(args: Namespace) -> None:
+    from accelerate import PartialState
+
     from ..evaluation.tables import print_scores
     from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
     from ..training.job import Job
@@ -57,6 +59,7 @@ def run(args: Namespace) -> None:
     repo = open_repo(args)
     sources = (args.vectors, tuple(args.corpus), args.base, args.data, args.validation)
     split, scores = Job(data, args.output, recipe, shape, *sources).run()
-    print(f"Scores on the {split} split")
-    print_scores(scores)
-    push(LstmCrfForTokenClassification, args, repo)
+    if PartialState().is_main_process:  # under torchrun, the one that has saved the model
+        print(f"Scores on the {split} split")
+        print_scores(scores)
+        push(LstmCrfForTokenClassification, args, repo)

@@ -86,7 +86,8 @@ class Job:
                 trainer.save_model(str(folder), _internal_call=True)
                 (folder / card_file(self.output)).write_text(card, "utf-8")
             checkpoints.remove()
-        logger.info(f"Saved the model with the best validation F1, {trainer.state.best_metric:.2%}, to {self.output}")
+            best = trainer.state.best_metric
+            logger.info(f"Saved the model with the best validation F1, {best:.2%}, to {self.output}")
         return splits[-1].name, splits[-1].scores
 
     def _measure(self, trainer: LstmCrfTrainer) -> list[Split]:

@@ -20,6 +20,8 @@ class Progress(TrainerCallback):
         self.bar.update()
 
     def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict[str, float], **_: Any) -> None:
+        if not state.is_world_process_zero:
+            return
         loss = next(entry["loss"] for entry in reversed(state.log_history) if "loss" in entry)
         self.bar.clear()
         logger.info(
