@@ -32,7 +32,7 @@ class SkipGramModel(WholeModel):
 
     config_class = SkipGramConfig
     main_input_name = "centre"
-    counts: Tensor | None
+    counts: Any  # None without context vectors
     word_list: Tensor
 
     def __init__(self, config: SkipGramConfig) -> None:

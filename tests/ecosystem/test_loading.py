@@ -135,13 +135,13 @@ def test_any_missing_weight_is_named(either):
 
 @pytest.mark.parametrize("name", ["tokenizer.json", "tokenizer_config.json", "config.json", "model.safetensors"])
 def test_a_damaged_or_missing_file_is_refused(saved, name):
-    folder = saved()[0]
+    folder, kind = saved()[0], LstmCrfTokenizer if "tokenizer" in name else LstmCrfForTokenClassification
     (folder / name).write_bytes((folder / name).read_bytes()[:-20])
     with pytest.raises(OSError, match=r"cut short|not a valid JSON"):
-        Tagger.from_pretrained(folder)
+        kind.from_pretrained(folder)
     (folder / name).unlink()
     with pytest.raises(OSError, match=name):
-        Tagger.from_pretrained(folder)
+        kind.from_pretrained(folder)
 
 
 def test_a_newer_format_is_refused(either):
