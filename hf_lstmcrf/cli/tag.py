@@ -6,7 +6,8 @@ from argparse import Namespace
 from collections.abc import Iterable
 from typing import Any
 
-from ..tagging.tagger import Tagger, in_passes
+from ..tagging.passes import in_passes
+from ..tagging.tagger import Tagger
 
 # Characters a pass: about 50,000 words.
 _PASS = 250_000
@@ -29,7 +30,7 @@ def _jsonl(tagger: Tagger, texts: list[str]) -> Iterable[str]:
 
 
 def _conll(tagger: Tagger, texts: list[str]) -> Iterable[str]:
-    sentences = [[word for word, _ in tagger.tokenizer.split_words(text)] for text in texts]
+    sentences = [sentence.words for text in texts for sentence in tagger.split(text)]
     for words, tags in zip(sentences, tagger.tag_words(sentences), strict=True):
         yield "".join(f"{word}\t{tag}\n" for word, tag in zip(words, tags, strict=True)) + "\n"
 

@@ -20,6 +20,7 @@ class LstmCrfConfig(VersionedConfig):
         num_hidden_layers: The number of BiLSTM layers.
         dropout: The dropout before and after each layer.
         word_dropout: The share of words that training sees as unknown, by their characters alone.
+        temperature: What the chain's scores are divided by for probabilities. It changes neither tags nor the loss.
     """
 
     model_type = "lstmcrf"
@@ -35,6 +36,7 @@ class LstmCrfConfig(VersionedConfig):
     num_hidden_layers: int = 1
     dropout: float = 0.25
     word_dropout: float = 0.1
+    temperature: float = 1.0
     pad_token_id: int | None = 0
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -45,6 +47,8 @@ class LstmCrfConfig(VersionedConfig):
         for name in ("dropout", "word_dropout"):
             if not 0 <= getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 0 and below 1, not {getattr(self, name)}")
+        if not self.temperature > 0:
+            raise ValueError(f"temperature must be above 0, not {self.temperature}")
         self.auto_map = {
             "AutoConfig": "configuration_lstmcrf.LstmCrfConfig",
             "AutoModel": "modeling_lstmcrf.LstmCrfModel",

@@ -129,11 +129,16 @@ class _Posterior(torch.autograd.Function):
         return *torch.autograd.grad(marginals, inputs, gradient, materialize_grads=True), None
 
 
-def probabilities(emissions: Tensor, chain: Chain, layout: Layout, path: Tensor | None = None) -> tuple[Tensor, Tensor]:
+def probabilities(
+    emissions: Tensor, chain: Chain, layout: Layout, path: Tensor | None = None, temperature: float = 1.0
+) -> tuple[Tensor, Tensor]:
     """Give flat emissions' marginals and, along `path`, each tag's probability given the tag before it.
 
     The marginal of a run's first tag, times the second result for its other tags, is the probability of the run.
+    Every score is first divided by `temperature`.
     """
+    if temperature != 1:
+        emissions, chain = emissions / temperature, Chain._make([*(s / temperature for s in chain[:3]), chain.legal])
     if len(layout.rows) == 0:
         return torch.zeros_like(emissions), emissions.new_zeros(len(emissions))
     if not use_kernels(emissions):

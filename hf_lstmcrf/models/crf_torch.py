@@ -108,3 +108,38 @@ def posterior(emissions: Tensor, chain: Chain, layout: Layout, path: Tensor | No
         moves = torch.cat([steps.start.expand(steps.sizes[0], -1), steps.transitions[tags[~steps.is_last]]])
         follows[steps.rows] = (moves + steps.emissions + rest).detach().softmax(-1).gather(1, tags[:, None])[:, 0]
     return torch.zeros_like(emissions).index_copy(0, steps.rows, found), follows
+
+
+@torch.no_grad()
+def best_paths(emissions: Tensor, chain: Chain, layout: Layout, count: int) -> tuple[Tensor, Tensor]:
+    """Give the best paths `(count, rows)`, the best first, and which of them exist `(count, sequences)`.
+
+    This is Viterbi with `count` scores a tag. A cell is a tag and a rank, numbered `tag * count + rank`.
+    """
+    steps = _Steps(emissions, chain, layout)
+    steps.possible(best=True)
+    scores: list[Tensor] = []
+    sources: list[Tensor] = []
+    for step in steps.emissions.split(steps.sizes):
+        if scores:
+            moves = scores[-1][: len(step), None] + steps.transitions.T[:, :, None]
+            reached, cells = moves.flatten(2).topk(count)
+            sources.append(cells.flatten(1))
+        else:
+            reached = step.new_full((*step.shape, count), IMPOSSIBLE)
+            reached[..., 0] = steps.start
+        reached = reached + step[..., None]
+        scores.append(reached - reached.amax((1, 2), keepdim=True))
+
+    cells = steps.rows.new_zeros(0, count)
+    tags, exists = [], []
+    for time in reversed(range(len(scores))):
+        totals, ending = scores[time][len(cells) :].flatten(1).topk(count)
+        cells = torch.cat([cells, ending])
+        tags.append(cells // count)
+        exists.append(totals > IMPOSSIBLE / 2)
+        cells = sources[time - 1].gather(1, cells) if time else cells
+    paths = steps.rows.new_zeros(len(emissions), count).index_copy(0, steps.rows, torch.cat(tags[::-1]))
+    found = steps.is_last.new_zeros(len(layout.lengths), count)
+    found[steps.sequences[: steps.sizes[0]]] = torch.cat(exists)
+    return paths.T, found.T

@@ -238,7 +238,7 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
 
         owners = torch.as_tensor(states.labels, device=emissions.device)
         best = owners[best_path(emissions, chain, layout), None]
-        marginals = probabilities(emissions, chain, layout)[0]
+        marginals = probabilities(emissions, chain, layout, temperature=self.config.temperature)[0]
         logits = marginals.new_zeros(len(best), self.config.num_labels).index_add(1, owners, marginals)
         logits = logits.clamp_min(1e-30).log()
         rival = logits.scatter(1, best, -torch.inf).amax(1, keepdim=True)

@@ -2,16 +2,17 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from json import JSONDecodeError
 from typing import Any, Self
 
 import numpy as np
-from tokenizers import Regex, Tokenizer, models, pre_tokenizers
+from tokenizers import Encoding, Regex, Tokenizer, models, pre_tokenizers
 from transformers import BatchEncoding, TokenizersBackend
 
+from .sentences import sentence_starts
 from .spelling import WIDTH, spell
-from .words import WORD_PATTERN, fold
+from .words import WORD_PATTERN, fold, regular
 
 PAD, UNK = "[PAD]", "[UNK]"
 PAD_ID, UNK_ID = 0, 1
@@ -24,25 +25,38 @@ def number_words(words: Iterable[str]) -> tuple[list[str], np.ndarray]:
     return list(places), index
 
 
+def _positions(text: str, encoding: Encoding) -> list[int]:
+    """Give each token's place in its sentence, and 0 for padding."""
+    mask = encoding.attention_mask
+    starts = [start for (start, _), real in zip(encoding.offsets, mask, strict=True) if real]
+    bounds = [*sentence_starts(text, starts), len(starts)]
+    places = chain.from_iterable(range(after - first) for first, after in pairwise(bounds))
+    return [next(places) if real else 0 for real in mask]
+
+
 class LstmCrfTokenizer(TokenizersBackend):
     """Gives one token a word, whether it splits a text itself or takes words as they are.
 
     Beside `input_ids` (the exact spelling, or the unknown token) there are `vector_ids` (the nearest spelling that the
     vocabulary has: exact, else lower case, else with digits as 0) and `char_ids`. The two kinds of id are apart since
-    the stock pipeline writes an entity's text from `input_ids`.
+    the stock pipeline writes an entity's text from `input_ids`. A raw text also gets `position_ids`, which start
+    again with each of its sentences.
     """
 
     # No __init__: transformers rebuilds a subclass that has one as an empty tokenizer.
     model_input_names = ["input_ids", "vector_ids", "char_ids", "attention_mask"]
 
     @classmethod
-    def from_words(cls, words: Iterable[str]) -> Self:
-        """Build a tokenizer whose vocabulary is padding, the unknown token, then the distinct `words` in order."""
+    def from_words(cls, words: Iterable[str], pattern: str = WORD_PATTERN) -> Self:
+        """Build a tokenizer whose vocabulary is padding, the unknown token, then the distinct `words` in order.
+
+        `pattern` matches each word of a raw text.
+        """
         vocabulary = {word: number for number, word in enumerate(dict.fromkeys(chain([PAD, UNK], words)))}
         # No piece starts with this prefix, so WordPiece keeps words whole. With WordLevel the pipeline would
         # take a word that touches the one before it for a sub-word.
         backend = Tokenizer(models.WordPiece(vocabulary, unk_token=UNK, continuing_subword_prefix="\n"))
-        backend.pre_tokenizer = pre_tokenizers.Split(Regex(WORD_PATTERN), "removed", invert=True)
+        backend.pre_tokenizer = pre_tokenizers.Split(Regex(pattern), "removed", invert=True)
         return cls(tokenizer_object=backend, pad_token=PAD, unk_token=UNK, split_special_tokens=True)
 
     @classmethod
@@ -71,6 +85,7 @@ class LstmCrfTokenizer(TokenizersBackend):
         find = self.backend_tokenizer.token_to_id
         # Padding has id 0, so `or` also turns the word "[PAD]" into an unknown one.
         exact = [find(word) or UNK_ID for word in words]
+        words = list(map(regular, words))
         nearest = [
             number if number != UNK_ID else find(word.lower()) or find(fold(word)) or UNK_ID
             for word, number in zip(words, exact, strict=True)
@@ -112,6 +127,10 @@ class LstmCrfTokenizer(TokenizersBackend):
             flat = np.zeros((len(real), *values.shape[1:]), np.int64)
             flat[real] = values[index]
             batch[name] = [rows if tensor_type else rows.tolist() for rows in np.split(flat, bounds)]
+        if not is_split_into_words:
+            batch["position_ids"] = [
+                _positions(texts[n], each) for n, each in zip(sources, batch.encodings, strict=True)
+            ]
 
         if tensor_type:
             if "offset_mapping" in batch:  # an empty text must keep this axis, or the pipeline cannot batch it
@@ -125,7 +144,7 @@ class LstmCrfTokenizer(TokenizersBackend):
         length = len(encoded_inputs["input_ids"])
         padded = super()._pad(encoded_inputs, padding_side=padding_side, **options)
         missing, on_left = len(padded["input_ids"]) - length, (padding_side or self.padding_side) == "left"
-        for name, filler in (("vector_ids", PAD_ID), ("char_ids", [0] * WIDTH)):
+        for name, filler in (("vector_ids", PAD_ID), ("position_ids", 0), ("char_ids", [0] * WIDTH)):
             if name in padded:
                 rows, filling = list(padded[name]), [filler] * missing
                 padded[name] = filling + rows if on_left else rows + filling

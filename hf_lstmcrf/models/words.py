@@ -1,32 +1,74 @@
 """How raw text splits into words, and the spellings under which a word's vector is looked up."""
 
 import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 
+# Patterns for words are in the syntax of the tokenizers library (Oniguruma).
 _LETTER = r"[\p{L}\p{N}\p{M}_&&[^\p{Han}\p{Hiragana}\p{Katakana}]]"
 _CLITIC = rf"(?i:n['’]t|['’](?:s|re|ve|ll|d|m))(?!{_LETTER})"
+_CHARACTER = r"(?![\s\x{FEFF}\x{200B}])\X"
 _ABBREVIATIONS = (
     "Mr|Mrs|Ms|Dr|Prof|Sr|Jr|St|Mt|Ft|Gen|Gov|Sen|Rep|Rev|Col|Lt|Sgt|Capt|Inc|Corp|Co|Ltd|Bros|Ave|Blvd|"
     "Jan|Feb|Aug|Sept|Sep|Oct|Nov|Dec|vs|v|etc"
 )
+_MOST_ABBREVIATIONS = 300
 
-# In the syntax of the tokenizers library (Oniguruma). The first alternative that fits wins.
-WORD_PATTERN = "|".join(
-    [
+
+def _pattern(clitics: bool = True, inner: str = "-./&", abbreviations: Iterable[str] = ()) -> str:
+    """Build a pattern in which the first alternative that fits wins. `inner` are the marks that may join letters."""
+    known = "|".join([_ABBREVIATIONS, *abbreviations])
+    joined = r"\.-|" if "-" in inner else ""
+    piece = rf"{_LETTER}|(?<={_LETTER})(?:{joined}[{inner}'’])(?={_LETTER})|(?<=\d)[-,:/](?=\d)"
+    alternatives = [
         r"""(?:https?://|www\.)[^\s<>"]*[^\s<>".,;:!?'’”)\]]""",
         r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
-        _CLITIC,
-        rf"(?:(?:\p{{L}}\.){{2,}}|\p{{Lu}}\.|(?:{_ABBREVIATIONS})\.)(?![-.]?{_LETTER})",
+        *([_CLITIC] if clitics else []),
+        rf"(?=\p{{L}}{{1,6}}\.)(?:(?:\p{{L}}\.){{2,}}|\p{{Lu}}\.|(?:{known})\.)(?![{inner}]?{_LETTER})",
         # Letters and digits, with the marks that stand inside words: well-known, AT&T, O'Neil, 1,000.5, U.S.-led.
-        rf"[@#]?(?:(?!{_CLITIC})(?:{_LETTER}|(?<={_LETTER})(?:\.-|[-./&'’])(?={_LETTER})|(?<=\d)[,:](?=\d)))+",
+        rf"[@#]?(?:(?!{_CLITIC})(?:{piece}))+" if clitics else rf"[@#]?(?:{piece})+",
         r"\.{2,}|-{2,}|[!?]+",
-        r"(?![\s\x{FEFF}\x{200B}])\X",
+        _CHARACTER,
     ]
-)
+    # Most words are plain, and end at a space.
+    return "|".join([r"[A-Za-z]++(?= )", *alternatives])
 
+
+WORD_PATTERN = _pattern()
+
+
+def pattern_like(words: Counter[str]) -> str:
+    """Give a pattern that splits text as the data with these words was split. Where it is silent, as `WORD_PATTERN`."""
+
+    def count(pattern: str) -> int:
+        return sum(words[word] for word in filter(re.compile(pattern).fullmatch, words))
+
+    if count(r".") > 0.98 * words.total():
+        return _CHARACTER
+    clitics = count(r"(?i).*\w(['’]s|n['’]t)") <= max(count(r"(?i)['’]s|n['’]t"), 2)
+    # A lone hyphen is often a dash, so it takes many of them to show that words were split at theirs.
+    inner = "".join(
+        mark for mark in "-./&" if mark in ".&" or words[mark] <= 2 + 3 * count(rf"[^\W\d]+(\{mark}[^\W\d]+)+")
+    )
+    abbreviations = [
+        word[:-1]
+        for word, seen in words.most_common()
+        if re.fullmatch(r"[^\W\d_]{2,6}\.", word) and seen >= 2 and seen > words[word[:-1]]
+    ]
+    return _pattern(clitics, inner, abbreviations[:_MOST_ABBREVIATIONS])
+
+
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 _DIGIT = re.compile(r"\d")
 
 
+def regular(word: str) -> str:
+    """Give the spelling that the model sees: straight quotes, and accents composed with their letters."""
+    return word if word.isascii() else unicodedata.normalize("NFC", word).translate(_STRAIGHT)
+
+
 def fold(word: str) -> str:
-    """Give the last spelling that a look-up tries: lower case, with every digit as 0."""
-    lower = word.lower()
+    """Give the last spelling that a look-up tries: regular and lower case, with every digit as 0."""
+    lower = regular(word).lower()
     return lower if lower.isalpha() else _DIGIT.sub("0", lower)

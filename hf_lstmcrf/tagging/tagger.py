@@ -1,23 +1,24 @@
 """Tagging texts and words with a trained model."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, pairwise
-from math import prod
+from copy import deepcopy
+from itertools import islice, pairwise
 from os import PathLike
-from typing import Any, Self, TypedDict
+from typing import Any, NamedTuple, Self, TypedDict
 
-import numpy as np
 import torch
+from xxhash import xxh3_64
 
-from ..models.backend import to_array
-from ..models.crf_ops import best_path, probabilities
-from ..models.layout import Layout
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
-from ..models.schemes import Span, find_spans, marks_spans
-from ..models.tokenization_lstmcrf import LstmCrfTokenizer, number_words
+from ..models.sentences import sentence_starts
+from ..models.tokenization_lstmcrf import LstmCrfTokenizer
+from .calibration import fit_temperature
+from .lattice import Lattice
+from .passes import WORDS_A_PASS, in_passes
 
-# Words a pass. More of them share more of the work on distinct words, and take more memory (about 2 kB each).
-_WORDS_A_PASS = 50_000
+Fixed = Iterable[Sequence[str | None]]
+
+_MOST_SEQUENCES = 1000
 
 
 class Entity(TypedDict):
@@ -30,18 +31,11 @@ class Entity(TypedDict):
     end: int
 
 
-def in_passes(items: Iterable[Sequence[Any]], size: int = _WORDS_A_PASS) -> Iterator[list[Any]]:
-    """Gather whole items into lists of about `size` elements."""
-    group: list[Any] = []
-    count = 0
-    for item in items:
-        group.append(item)
-        count += len(item) + 1
-        if count >= size:
-            yield group
-            group, count = [], 0
-    if group:
-        yield group
+class Sentence(NamedTuple):
+    """The words of one sentence of a text, and where each starts and ends in the text."""
+
+    words: Sequence[str]
+    places: Sequence[tuple[int, int]]
 
 
 def _listed(items: Any, expected: str) -> Any:
@@ -54,6 +48,8 @@ def _listed(items: Any, expected: str) -> Any:
 class Tagger:
     """The quickest way to run a model: no padding, and each distinct word encoded once."""
 
+    _loaded_as: str | None = None
+
     def __init__(self, model: LstmCrfForTokenClassification, tokenizer: LstmCrfTokenizer) -> None:
         # A table may have been padded to a multiple, but never by this much.
         if not 0 <= model.config.vocab_size - len(tokenizer) < 128:
@@ -65,70 +61,98 @@ class Tagger:
     def from_pretrained(cls, name: str | PathLike, *, device: str | torch.device = "cpu", **hub_options: Any) -> Self:
         """Load a folder or a Hub repository. `hub_options` are those of transformers, such as `revision`."""
         model = LstmCrfForTokenClassification.from_pretrained(name, **hub_options)
-        try:
-            tokenizer = LstmCrfTokenizer.from_pretrained(name, **hub_options)
-        except Exception as error:  # the tokenizers library raises no narrower class
-            raise OSError(f"{name}: tokenizer.json or tokenizer_config.json is missing or damaged") from error
-        return cls(model.to(device), tokenizer)
+        tagger = cls(model.to(device), LstmCrfTokenizer.from_pretrained(name, **hub_options))
+        if hub_options.keys() <= {"cache_dir", "revision", "subfolder"}:  # all that the model's `source` keeps
+            tagger._loaded_as = tagger._digest()
+        return tagger
 
-    def __call__(self, texts: str | Iterable[str]) -> Any:
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Pickle as a reference to the folder or repository, as long as the model is what was loaded from there."""
+        if self._loaded_as is None or self._loaded_as != self._digest():
+            return super().__reduce_ex__(protocol)
+        return _reload, (type(self), self.model.source, str(self.model.device), self._loaded_as)
+
+    def __deepcopy__(self, memo: dict) -> Self:
+        return type(self)(deepcopy(self.model, memo), deepcopy(self.tokenizer, memo))
+
+    def _digest(self) -> str:
+        config = self.model.config
+        digest = xxh3_64(repr((config.label_names, config.temperature, len(self.tokenizer))).encode())
+        for tensor in self.model.state_dict().values():
+            digest.update(tensor.cpu().contiguous().view(torch.uint8).numpy())
+        return digest.hexdigest()
+
+    def __call__(self, texts: str | Iterable[str], *, recall_bias: float = 0.0) -> Any:
         """Give a list of entities for each text, or just the list for one string.
 
         An entity's `score` is the probability of exactly that span with that type. A model of plain tags, such as
-        parts of speech, gives one entry a word.
+        parts of speech, gives one entry a word. A `recall_bias` above 0 finds more entities, and one below 0 fewer.
         """
         if isinstance(texts, str):
-            return self([texts])[0]
+            return self([texts], recall_bias=recall_bias)[0]
         texts = list(_listed(texts, "a list of texts"))
-        results: list[list[Entity]] = []
-        for group in in_passes(map(self.tokenizer.split_words, texts)):
-            sentences = [[word for word, _ in words] for words in group]
-            for words, spans in zip(group, self._find(sentences), strict=True):
-                text, entities = texts[len(results)], []
-                for span, score in spans:
-                    start, end = words[span.start][1][0], words[span.end - 1][1][1]
-                    entities.append(
-                        Entity(entity_group=span.type, score=score, word=text[start:end], start=start, end=end)
-                    )
-                results.append(entities)
+        results: list[list[Entity]] = [[] for _ in texts]
+        sentences = ((number, sentence) for number, text in enumerate(texts) for sentence in self.split(text))
+        for group in in_passes(sentences, length=lambda item: len(item[1].words)):
+            lattice = self._lattice([sentence.words for _, sentence in group])
+            for (number, (_, places)), spans in zip(group, lattice.spans(lattice.best(recall_bias)), strict=True):
+                for (first, after, kind), score in spans:
+                    start, end = places[first][0], places[after - 1][1]
+                    word = texts[number][start:end]
+                    results[number].append(Entity(entity_group=kind, score=score, word=word, start=start, end=end))
         return results
 
-    def tag_words(self, sentences: Iterable[Sequence[str]]) -> list[list[str]]:
-        """Give one tag a word for each sentence, with entities as IOB2."""
-        results: list[list[str]] = []
-        checked = (
-            _listed(each, "each sentence as a list of words") for each in _listed(sentences, "a list of sentences")
-        )
-        for group in in_passes(checked):
-            results += self._decode(group, scored=False)[0]
-        return results
+    def split(self, text: str) -> list[Sentence]:
+        """Give the sentences of a text, as calling the tagger finds them."""
+        if not isinstance(text, str):
+            raise TypeError(f"expected a text, not a {type(text).__name__}; tag_words takes lists of words")
+        words, places = tuple(zip(*self.tokenizer.split_words(text), strict=True)) or ((), ())
+        bounds = [*sentence_starts(text, [start for start, _ in places]), len(words)]
+        return [Sentence(words[first:after], places[first:after]) for first, after in pairwise(bounds)]
 
-    def _find(self, sentences: Sequence[Sequence[str]]) -> Iterator[list[tuple[Span, float]]]:
-        """Give each sentence's spans, with their probabilities."""
-        tags, opening, following = self._decode(sentences, scored=True)
-        grouped, at = marks_spans(self.model.config.label_names), 0
-        for own in tags:
-            spans = find_spans(own) if grouped else [Span(n, n + 1, tag) for n, tag in enumerate(own)]
-            yield [
-                (s, min(1.0, prod(following[at + s.start + 1 : at + s.end], start=opening[at + s.start])))
-                for s in spans
-            ]
-            at += len(own)
+    def tag_words(
+        self, sentences: Iterable[Sequence[str]], *, fixed: Fixed | None = None, recall_bias: float = 0.0
+    ) -> list[list[str]]:
+        """Give one tag a word for each sentence, with entities as IOB2.
 
-    @torch.inference_mode()
-    def _decode(self, sentences: Sequence[Sequence[str]], scored: bool) -> tuple[list[list[str]], list, list]:
-        """Give the tags and, if `scored`, each word's probability of its state: outright, and given the one before."""
-        model = self.model.eval() if self.model.training else self.model
-        layout = Layout.from_lengths(np.fromiter(map(len, sentences), np.int64, len(sentences)))
-        distinct, index = number_words(chain.from_iterable(sentences))
-        ids, device = self.tokenizer.encode_words(distinct), model.classifier.weight.device
-        inputs = (torch.as_tensor(each, device=device) for each in (ids["vector_ids"], ids["char_ids"], index))
-        emissions, scores = model.score(model.encoder(*inputs, layout)[-1])
-        path, states = best_path(emissions, scores, layout), model.states
+        `fixed` has, for each sentence, a tag or None a word. The result is the best sequence with those tags.
+        """
+        return [tags for each in self._lattices(sentences, fixed) for tags in each.tags(each.best(recall_bias))]
 
-        flat = np.array(states.label_names, object)[states.labels[to_array(path)]].tolist()
-        tags = [flat[start:end] for start, end in pairwise(layout.offsets.tolist())]
-        if not scored:
-            return tags, [], []
-        marginals, following = probabilities(emissions, scores, layout, path)
-        return tags, marginals.gather(1, path[:, None])[:, 0].tolist(), following.tolist()
+    def n_best(
+        self, sentences: Iterable[Sequence[str]], n: int, *, fixed: Fixed | None = None
+    ) -> list[list[tuple[list[str], float]]]:
+        """Give each sentence's `n` likeliest tag sequences, the best first, each with its probability."""
+        if not 1 <= n <= _MOST_SEQUENCES:
+            raise ValueError(f"n must be between 1 and {_MOST_SEQUENCES}, not {n}")
+        return [found for each in self._lattices(sentences, fixed, WORDS_A_PASS // n) for found in each.ranked(n)]
+
+    def calibrate(self, sentences: Iterable[Sequence[str]], tags: Iterable[Sequence[str]]) -> float:
+        """Fit the model's temperature to validation data, and give it. It changes the scores, and never the tags."""
+        gold = iter(tags)
+        parts = [(each, list(islice(gold, len(each.layout.lengths)))) for each in self._lattices(sentences)]
+        self.model.config.temperature = fit_temperature(parts)
+        return self.model.config.temperature
+
+    def _lattices(
+        self, sentences: Iterable[Sequence[str]], fixed: Fixed | None = None, size: int = WORDS_A_PASS
+    ) -> Iterator[Lattice]:
+        given = iter(() if fixed is None else fixed)
+        checked = (_listed(each, "a sentence as a list of words") for each in _listed(sentences, "a list of sentences"))
+        for group in in_passes(checked, size):
+            lattice = self._lattice(group)
+            if fixed is not None:
+                lattice.fix(list(islice(given, len(group))))
+            yield lattice
+        if next(given, None) is not None:
+            raise ValueError("fixed has more rows than there are sentences")
+
+    def _lattice(self, sentences: Sequence[Sequence[str]]) -> Lattice:
+        return Lattice(self.model.eval() if self.model.training else self.model, self.tokenizer, sentences)
+
+
+def _reload(cls: type[Tagger], source: tuple[str, dict[str, Any]], device: str, digest: str) -> Tagger:
+    tagger = cls.from_pretrained(source[0], device=device, **source[1])
+    if tagger._loaded_as != digest:
+        raise OSError(f"{source[0]} no longer holds the model that this Tagger was pickled with")
+    return tagger

@@ -15,6 +15,7 @@ from ..data.labels import label_names
 from ..errors import InputError
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.tokenization_lstmcrf import UNK_ID, LstmCrfTokenizer
+from ..models.words import pattern_like
 from ..tagging.tagger import Tagger
 from .building import count_entries
 from .lineage import note_base
@@ -39,7 +40,7 @@ def adapt_tagger(
         raise InputError(f"only dropout and word_dropout can change in a trained tagger, not {', '.join(fixed)}")
     tagger = copy.deepcopy(base) if isinstance(base, Tagger) else Tagger.from_pretrained(base)
     model, old = tagger.model, tagger.tokenizer
-    model.config.update(config)
+    model.config.update({**config, "temperature": 1.0})
     labels, known = label_names(train), model.config.label_names
     model.set_labels(labels)
     for change, names in (("New", set(labels) - set(known)), ("Dropped", set(known) - set(labels))):
@@ -48,7 +49,8 @@ def adapt_tagger(
 
     numbers = old.get_vocab()
     before = sorted(numbers, key=numbers.__getitem__)
-    entries = count_entries(Counter(chain.from_iterable(train[:]["tokens"])), old)
+    counts = Counter(chain.from_iterable(train[:]["tokens"]))
+    entries = count_entries(counts, old)
     frequent = [entry for entry, count in entries.most_common() if count > 1]
     learned = list(dict.fromkeys([*before[: model.config.learned_words], *frequent]))
     words = list(dict.fromkeys([*learned, *before]))
@@ -60,8 +62,7 @@ def adapt_tagger(
         own = rows[: len(learned)].masked_fill(rows[: len(learned)] >= table.num_embeddings, UNK_ID)
         model.encoder.learned = nn.Embedding.from_pretrained(table.weight.detach()[own], freeze=False)
     model.config.learned_words = len(learned)
-    tokenizer = LstmCrfTokenizer.from_words(words)
-    tokenizer.backend_tokenizer.pre_tokenizer = old.backend_tokenizer.pre_tokenizer
+    tokenizer = LstmCrfTokenizer.from_words(words, pattern_like(counts))
     model.tokenizer = tokenizer
     note_base(model)
     return model, tokenizer

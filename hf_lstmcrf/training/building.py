@@ -18,7 +18,7 @@ from ..models.configuration_lstmcrf import LstmCrfConfig
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.modeling_skipgram import SkipGramModel
 from ..models.tokenization_lstmcrf import PAD, UNK, UNK_ID, LstmCrfTokenizer
-from ..models.words import fold
+from ..models.words import fold, pattern_like
 from .lineage import note_vectors
 from .recipe import MAX_WORDS
 from .vectors import load_vectors, train_vectors
@@ -91,7 +91,7 @@ def build_tagger(
     model = LstmCrfForTokenClassification(settings)
     model.set_input_embeddings(nn.Embedding.from_pretrained(table))
     note_vectors(model, vectors, given)
-    model.tokenizer = LstmCrfTokenizer.from_words(words)
+    model.tokenizer = LstmCrfTokenizer.from_words(words, pattern_like(counts))
     return model, model.tokenizer
 
 

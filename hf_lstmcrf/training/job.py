@@ -79,6 +79,7 @@ class Job:
         trainer.remove_callback(PrinterCallback)
         trainer.train(resume_from_checkpoint=str(last) if last else None)
         trainer.accelerator.wait_for_everyone()
+        Tagger(model, tokenizer).calibrate(*(validation[:][column] for column in ("tokens", "tags")))
         splits = self._measure(trainer)
         if arguments.should_save:
             card = tagger_card(model, card_title(self.output), splits, recipe_of(trainer))

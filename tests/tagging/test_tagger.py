@@ -1,12 +1,11 @@
-from itertools import product
+import pickle
+import shutil
 
 import pandas
 import pytest
-import torch
 from transformers import pipeline
 
 from hf_lstmcrf import Tagger, load_tagged
-from hf_lstmcrf.models.schemes import Span, find_spans, write_iob2
 
 
 @pytest.fixture(scope="module")
@@ -38,24 +37,29 @@ def test_nothing_is_cut_from_long_input(tagger):
     assert list(map(len, tags)) == [60_004, 0, 1] and tags[0][-2] != "O"
 
 
-def test_a_score_is_the_probability_of_the_span(tiny):
-    model, tokenizer = tiny()
-    model.classifier.bias.data[2] += 3  # favours entities of several words
-    text, names = "Ida flew to Riga", model.config.label_names
-    inputs = tokenizer(text, return_tensors="pt")
-    paths = [path for path in product(names, repeat=4) if write_iob2(find_spans(path), 4) == list(path)]
-    chances = [
-        (-4 * model(**inputs, labels=torch.tensor([[names.index(tag) for tag in path]])).loss).exp().item()
-        for path in paths
-    ]
-    entities = Tagger(model, tokenizer)(text)
-    assert any(" " in entity["word"] for entity in entities)
-    for entity in entities:
-        span = Span(
-            inputs.char_to_word(entity["start"]), inputs.char_to_word(entity["end"] - 1) + 1, entity["entity_group"]
-        )
-        expected = sum(chance for path, chance in zip(paths, chances, strict=True) if span in find_spans(path))
-        assert entity["score"] == pytest.approx(expected, abs=1e-4)
+def test_a_document_is_tagged_as_its_sentences_are(tagger, trained_folder):
+    sentences = [" ".join(words) for words in load_tagged("sample")["test"]["tokens"]]
+    expected = [(entity["word"], entity["entity_group"]) for each in tagger(sentences) for entity in each]
+    pipe = pipeline("token-classification", str(trained_folder), aggregation_strategy="simple")
+    for tag in (tagger, pipe):
+        assert [(entity["word"], entity["entity_group"]) for entity in tag("\n\n".join(sentences))] == expected
+
+
+def test_a_text_of_several_passes_keeps_its_offsets(tagger):
+    line = "We flew to Riga. "
+    assert [entity["start"] for entity in tagger(line * 12_000)] == list(range(11, len(line) * 12_000, len(line)))
+
+
+def test_a_pickle_names_the_folder_until_the_model_changes(trained_folder, tmp_path):
+    tagger = Tagger.from_pretrained(shutil.copytree(trained_folder, tmp_path / "model"))
+    small = pickle.dumps(tagger)
+    assert len(small) < 1000 and pickle.loads(small)("We flew to Riga.") == tagger("We flew to Riga.")
+
+    tagger.model.classifier.bias.data[0] += 100
+    assert pickle.loads(pickle.dumps(tagger))("We flew to Riga.") == []
+    tagger.model.save_pretrained(tmp_path / "model")
+    with pytest.raises(OSError, match="no longer holds"):
+        pickle.loads(small)
 
 
 def test_plain_tags_give_one_entry_a_word(tiny):

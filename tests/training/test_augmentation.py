@@ -10,16 +10,24 @@ ROWS = [
 ]
 
 
-def test_a_mention_gives_way_only_to_one_of_its_type():
+def readings(rows, number, mention_swap):
     random.seed(0)
-    varied = VariedSentences(ROWS, mention_swap=0.5)
-    seen = {(" ".join(row["tokens"]), " ".join(row["tags"])) for row in (varied[0] for _ in range(50))}
-    assert seen == {("Ida saw New York", "B-PER O B-LOC I-LOC"), ("Bo Li saw New York", "B-PER I-PER O B-LOC I-LOC")}
+    varied = VariedSentences(rows, mention_swap)
+    return {(" ".join(row["tokens"]), " ".join(row["tags"])) for row in (varied[number] for _ in range(500))}
 
 
-def test_plain_tags_are_left_alone():
+def test_a_mention_gives_way_only_to_one_of_its_type():
+    seen = {(words.title(), tags) for words, tags in readings(ROWS[::-1], 1, 0.5)}
+    assert seen == {("Ida Saw New York", "B-PER O B-LOC I-LOC"), ("Bo Li Saw New York", "B-PER I-PER O B-LOC I-LOC")}
+
+
+def test_an_open_sentence_may_run_on():
+    assert {tags for _, tags in readings(ROWS, 0, 0)} == {"B-PER O B-LOC I-LOC", "B-PER O B-LOC I-LOC B-PER I-PER O"}
+
+
+def test_plain_tags_vary_only_in_case():
     rows = [{"tokens": ["Ida", "ran"], "tags": ["NOUN", "VERB"]}]
-    assert VariedSentences(rows, mention_swap=1)[0] == rows[0]
+    assert readings(rows, 0, 1) == {(words, "NOUN VERB") for words in ("Ida ran", "IDA RAN", "ida ran")}
 
 
 @pytest.mark.parametrize(("tags", "cause"), [(["B-PER"], "2 words but 1 tags"), ([1, 0], "tags as names")])

@@ -1,0 +1,91 @@
+"""All the tag sequences of some sentences, with their scores, and the questions that one can ask of them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise
+from math import prod
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..models.backend import to_array
+from ..models.crf_ops import best_path, probabilities
+from ..models.crf_torch import best_paths
+from ..models.layout import Layout
+from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
+from ..models.schemes import OUTSIDE, Span, find_spans, marks_spans
+from ..models.tokenization_lstmcrf import LstmCrfTokenizer, number_words
+
+
+class Lattice:
+    """One run of the network. A path is a tensor of one state a word, for all the sentences."""
+
+    @torch.inference_mode()
+    def __init__(
+        self, model: LstmCrfForTokenClassification, tokenizer: LstmCrfTokenizer, sentences: Sequence[Sequence[str]]
+    ) -> None:
+        self.layout = Layout.from_lengths(np.fromiter(map(len, sentences), np.int64, len(sentences)))
+        distinct, index = number_words(chain.from_iterable(sentences))
+        ids, device = tokenizer.encode_words(distinct), model.classifier.weight.device
+        inputs = (torch.as_tensor(each, device=device) for each in (ids["vector_ids"], ids["char_ids"], index))
+        self.emissions, self.chain = model.score(model.encoder(*inputs, self.layout)[-1])
+        self.temperature, states = model.config.temperature, model.states
+        self.labels = states.label_names
+        self._tags = np.array(self.labels, object)[states.labels]
+
+    @torch.inference_mode()
+    def fix(self, tags: Sequence[Sequence[str | None]]) -> None:
+        """Keep only the paths with these tags. None leaves a word free."""
+        if list(map(len, tags)) != self.layout.lengths.tolist():
+            raise ValueError("fixed must hold, for each sentence, one tag or None a word")
+        flat = np.array(list(chain.from_iterable(tags)), object)
+        if unknown := set(flat) - {None, *self.labels}:
+            raise ValueError(f"the model has no label {unknown.pop()!r}; it has {', '.join(self.labels)}")
+        barred = (flat[:, None] != self._tags) & flat.astype(bool)[:, None]
+        self.emissions = self.emissions.masked_fill(torch.as_tensor(barred, device=self.emissions.device), -torch.inf)
+
+    def best(self, recall_bias: float = 0.0) -> Tensor:
+        """Give the best path, once each word outside an entity has lost `recall_bias`."""
+        emissions = self.emissions
+        if recall_bias:
+            outside = torch.as_tensor(self._tags == OUTSIDE, device=emissions.device)
+            emissions = emissions - recall_bias * self.temperature * outside
+        return best_path(emissions, self.chain, self.layout)
+
+    def ranked(self, count: int) -> list[list[tuple[list[str], float]]]:
+        """Give each sentence's `count` likeliest tag sequences, or all if it has fewer, with their probabilities."""
+        results: list[list[tuple[list[str], float]]] = [[] if length else [([], 1.0)] for length in self.layout.lengths]
+        if len(self.layout.rows):
+            for path, exists in zip(*best_paths(self.emissions, self.chain, self.layout, count), strict=True):
+                chances = self._by_sentence(self._probabilities(path)[1].tolist())
+                for result, tags, own, real in zip(results, self.tags(path), chances, exists.tolist(), strict=True):
+                    if real:
+                        result.append((tags, prod(own)))
+        return results
+
+    def tags(self, path: Tensor) -> list[list[str]]:
+        """Give each sentence's tags on `path`."""
+        return self._by_sentence(self._tags[to_array(path)].tolist())
+
+    def spans(self, path: Tensor) -> Iterator[list[tuple[Span, float]]]:
+        """Give each sentence's spans on `path`, each with the probability of exactly that span and type."""
+        marginals, following = self._probabilities(path)
+        opens, follows = marginals.gather(1, path[:, None])[:, 0].tolist(), following.tolist()
+        read = find_spans if marks_spans(self.labels) else word_spans
+        for tags, at in zip(self.tags(path), self.layout.offsets.tolist(), strict=False):
+            yield [
+                (span, min(1.0, opens[at + span.start] * prod(follows[at + span.start + 1 : at + span.end])))
+                for span in read(tags)
+            ]
+
+    @torch.inference_mode()
+    def _probabilities(self, path: Tensor) -> tuple[Tensor, Tensor]:
+        return probabilities(self.emissions, self.chain, self.layout, path, self.temperature)
+
+    def _by_sentence(self, values: list) -> list[list]:
+        return [values[start:end] for start, end in pairwise(self.layout.offsets.tolist())]
+
+
+def word_spans(tags: Sequence[str]) -> list[Span]:
+    """Take each plain tag as a span of its one word."""
+    return [Span(number, number + 1, tag) for number, tag in enumerate(tags)]
