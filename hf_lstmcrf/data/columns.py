@@ -3,56 +3,31 @@
 Most lines recur, so each distinct line is judged once, and the file's order matters only at the end.
 """
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Collection
 from itertools import compress, pairwise
 from operator import itemgetter
-from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError
+from .conllu import conllu_layout, is_conllu
 from .fields import Row, split_lines
 from .layout import Layout, infer_layout
 from .spelling import are_span_tags, parse_tag
 from .tagged import TAG_COLUMNS, WORD_COLUMNS, ReadOptions, TaggedText
-from .text import open_text
-
-logger = logging.getLogger(__name__)
-
-MAX_LINE_CHARACTERS = 1_000_000
-_SUSPICIOUS_WORDS = 1_000
 
 _WORD, _COMMENT, _BLANK, _DOCUMENT = range(4)
 _BOUNDARY = re.compile(r'(?P<blank>\s*$|""(\t"")+$)|[ \t"]*-DOCSTART-"?(\s|$)', re.IGNORECASE)
 _NEWDOC = re.compile(r"#( newdoc| ?begin document)\b")
 _METADATA = re.compile(r"#+ ?\w[\w .]* = ")
 _REMARK = re.compile(r"#+(\s|$)")
-# Files that were joined keep their byte-order marks.
-_INNER_BOM = re.compile("^\ufeff(?![\t ])", re.MULTILINE)
 
 
-def read_columns(path: Path, options: ReadOptions) -> TaggedText:
-    """Read a file with tabs or spaces between its columns."""
-    return _ColumnFile(str(path), _read_lines(path, options.encoding)).read(options)
-
-
-def _read_lines(path: Path, encoding: str | None) -> list[str]:
-    lines: list[str] = []
-    shared: dict[str, str] = {}
-    with open_text(path, encoding) as file:
-        while block := file.read(MAX_LINE_CHARACTERS) + file.readline(MAX_LINE_CHARACTERS + 1):
-            if "\0" in block:
-                number = len(lines) + block.count("\n", 0, block.index("\0")) + 1
-                raise InputError(f"{path}:{number}: binary data, not text; for UTF-16, give --encoding utf-16-le")
-            new = (_INNER_BOM.sub("", block) if "\ufeff" in block else block).removesuffix("\n").split("\n")
-            if len(longest := max(new, key=len)) > MAX_LINE_CHARACTERS:
-                number = len(lines) + new.index(longest) + 1
-                raise InputError(f"{path}:{number}: a line of more than {MAX_LINE_CHARACTERS:,} characters")
-            lines += map(shared.setdefault, new, new)
-    return lines
+def read_columns(name: str, lines: list[str], options: ReadOptions) -> TaggedText:
+    """Read lines with tabs or spaces between their columns."""
+    return _ColumnFile(name, lines).read(options)
 
 
 class _ColumnFile:
@@ -74,11 +49,15 @@ class _ColumnFile:
             raise InputError(f"{self.name}: holds no tagged words")
         width = self._check_width(certain, rows, tabbed)
         columns = [Counter(map(itemgetter(column), map(rows.__getitem__, certain))) for column in range(width)]
-        if width == 10 and all(re.fullmatch(r"\d+([-.]\d+)?", value) for value in columns[0]):
-            raise InputError(f"{self.name}: CoNLL-U is not supported; give a column file or Parquet")
+        if is_conllu(columns):
+            # Multiword tokens (1-2) and empty nodes (1.1) are not words of the sentence.
+            rows = {line: rows[line] for line in certain if rows[line][0].isdecimal()}
+            self.kinds |= {line: _DOCUMENT if _NEWDOC.match(line) else _COMMENT for line in filled if line not in rows}
+            return self._gather(rows, *conllu_layout(self.name, rows, options), "CoNLL-U")
         layout = infer_layout(self.name, columns, header, options)
         self._mark_comments(doubtful, rows, columns, layout)
-        return self._gather(rows, layout, f"{'tab' if tabbed else 'space'}-separated columns")
+        numbers = [str(column + 1) for column in range(width)]
+        return self._gather(rows, layout, numbers, f"{'tab' if tabbed else 'space'}-separated columns")
 
     def _take_header(self, certain: list[str], rows: dict[str, Row]) -> list[str]:
         """Remove a first line that names the columns, and give the names."""
@@ -86,7 +65,7 @@ class _ColumnFile:
         if set(titles).isdisjoint(WORD_COLUMNS) or set(titles).isdisjoint(TAG_COLUMNS):
             return []
         if len(titles) > 2 and any(title.startswith("sent") for title in titles):
-            raise self._error(certain[0], "sentence ids are not supported; put a blank line between sentences instead")
+            raise self._error(certain[0], "a table with sentence ids needs tabs, commas or semicolons between cells")
         self.kinds[certain.pop(0)] = _BLANK
         return titles[: len(rows[certain[0]])] if certain else []
 
@@ -134,7 +113,7 @@ class _ColumnFile:
             if is_comment:
                 self.kinds[line] = _DOCUMENT if _NEWDOC.match(line) else _COMMENT
 
-    def _gather(self, rows: dict[str, Row], layout: Layout, format: str) -> TaggedText:
+    def _gather(self, rows: dict[str, Row], layout: Layout, titles: list[str], format: str) -> TaggedText:
         kinds = np.frombuffer(bytes(map(self.kinds.__getitem__, self.lines)), np.uint8)
         positions = np.flatnonzero(kinds == _WORD)
         word_rows = list(map(rows.__getitem__, compress(self.lines, (kinds == _WORD).tobytes())))
@@ -146,16 +125,14 @@ class _ColumnFile:
                 raise InputError(f"{self.name}:{numbers[values.index('')]}: the {what} is missing")
 
         starts = np.flatnonzero(np.diff(np.cumsum(kinds >= _BLANK)[positions], prepend=-1))
-        if len(starts) == 1 and len(words) > _SUSPICIOUS_WORDS:
-            logger.warning("%s: has no blank line between sentences, so it is one sentence", self.name)
         documents = np.unique(np.cumsum(kinds == _DOCUMENT)[positions[starts]], return_inverse=True)[1]
         bounds = [*starts.tolist(), len(words)]
         return TaggedText(
             name=self.name,
             format=format,
-            token_column=str(layout.words + 1),
-            tag_column=str(layout.tags + 1),
-            other_tag_columns=[str(column + 1) for column in layout.other_tags],
+            token_column=titles[layout.words],
+            tag_column=titles[layout.tags],
+            other_tag_columns=[titles[column] for column in layout.other_tags],
             words=[words[start:end] for start, end in pairwise(bounds)],
             tags=[tags[start:end] for start, end in pairwise(bounds)],
             places=[numbers[start:end] for start, end in pairwise(bounds)],

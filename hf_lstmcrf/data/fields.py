@@ -1,7 +1,7 @@
 """Cutting the lines of a column file into fields."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from .spelling import parse_tag
 
@@ -25,7 +25,7 @@ def split_lines(certain: Collection[str], doubtful: Collection[str]) -> tuple[di
     rows = {line: tuple([field.strip(" ") or field for field in line.split("\t")]) for line in lines}
     if len({len(rows[line]) for line in certain}) > 1:
         rows = {line: _even_out(row) for line, row in rows.items()}
-    if _is_quoted([rows[line] for line in certain if '"' in line], len(certain)):
+    if is_quoted([rows[line] for line in certain if '"' in line], len(certain)):
         rows = {line: tuple(map(_unquote, row)) for line, row in rows.items()}
     return rows, True
 
@@ -42,7 +42,7 @@ def _even_out(row: Row) -> Row:
     return spaced if len(row) == 1 and spaced and parse_tag(spaced[-1]) else row
 
 
-def _is_quoted(rows_with_quotes: list[Row], total: int) -> bool:
+def is_quoted(rows_with_quotes: Sequence[Sequence[str]], total: int) -> bool:
     """Recognise a spreadsheet's quoting. One bare quotation mark shows that the marks belong to the words."""
     fields = [field for row in rows_with_quotes for field in row if '"' in field]
     has_reason = len(rows_with_quotes) == total or any('"' in field[1:-1] or "," in field for field in fields)

@@ -12,12 +12,11 @@ import pyarrow as pa
 from datasets import Dataset, DatasetDict, load_from_disk
 
 from ..errors import InputError
-from .arrow import download, read_dataset, read_parquet
-from .columns import read_columns
+from .arrow import download, read_dataset
 from .conversion import Converted, convert_tags
+from .files import read_file
 from .folders import find_splits, split_named
 from .tagged import ReadOptions, TaggedText
-from .text import COMPRESSION_SUFFIXES
 
 logger = logging.getLogger(__name__)
 
@@ -27,9 +26,6 @@ _SAMPLE = Path(__file__).parent / "sample"
 # The Hub's own `conll2003` is a loading script, which `datasets` no longer runs. This copy is Parquet.
 _HUB_NAMES = {"conll2003": "tomaarsen/conll2003"}
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-# Any other file is read as columns, since those go by every name.
-_READERS = {".parquet": read_parquet}
-_UNSUPPORTED_SUFFIXES = {".conllu", ".csv", ".json", ".jsonl", ".xls", ".xlsx", ".zip"}
 
 
 def load_tagged(
@@ -40,6 +36,7 @@ def load_tagged(
     tag_column: str | int | None = None,
     label_names: Sequence[str] | None = None,
     dataset_config: str | None = None,
+    scheme: str | None = None,
 ) -> DatasetDict:
     """Load tagged sentences as the splits `train`, `validation` and `test`, or those of them that exist.
 
@@ -54,8 +51,9 @@ def load_tagged(
         tag_column: The column of the tags, likewise.
         label_names: The names of tags that are bare numbers, in order from 0.
         dataset_config: The configuration of a Hub data set that has several.
+        scheme: The tag scheme, such as `IOB2` or `IO`, or `plain` for tags that are each a class of their own.
     """
-    options = ReadOptions(encoding, token_column, tag_column, label_names, dataset_config)
+    options = ReadOptions(encoding, token_column, tag_column, label_names, dataset_config, scheme)
     splits = read_splits(source, options)
     return DatasetDict({split: _to_dataset([part.text for part in parts]) for split, parts in splits.items()})
 
@@ -72,7 +70,7 @@ def read_splits(source: Source, options: ReadOptions) -> dict[str, list[Converte
     for text in texts:
         if text.tag_column in texts[0].other_tag_columns and texts[0].tag_column in text.other_tag_columns:
             raise InputError(f"{text.name}: unclear which column matches {texts[0].name}; choose one with --tag-column")
-    converted = iter(convert_tags(texts, options.label_names))
+    converted = iter(convert_tags(texts, options.label_names, options.scheme))
     return {split: [next(converted) for _ in parts] for split, parts in splits.items()}
 
 
@@ -113,19 +111,12 @@ def _read_source(source: Source, options: ReadOptions) -> dict[str, list[TaggedT
     if (path / "dataset_dict.json").exists() or (path / "state.json").exists():
         return _read_datasets(load_from_disk(str(path)), name, options)
     if path.is_dir():
-        return {split: [_read_file(file, options) for file in files] for split, files in find_splits(path).items()}
+        return {split: [read_file(file, options) for file in files] for split, files in find_splits(path).items()}
     if path.exists():
-        return {"train": [_read_file(path, options)]}
+        return {"train": [read_file(path, options)]}
     if isinstance(source, str) and (name in _HUB_NAMES or (_HUB_ID.fullmatch(name) and not path.parent.is_dir())):
         return _read_datasets(download(_HUB_NAMES.get(name, name), options), name, options)
     raise InputError(f"{name}: no such file or folder (a data set on the Hub is named as OWNER/NAME)")
-
-
-def _read_file(path: Path, options: ReadOptions) -> TaggedText:
-    suffix = (path.with_suffix("") if path.suffix in COMPRESSION_SUFFIXES else path).suffix.lower()
-    if suffix in _UNSUPPORTED_SUFFIXES:
-        raise InputError(f"{path}: {suffix} files are not supported; give a column file or Parquet")
-    return _READERS.get(suffix, read_columns)(path, options)
 
 
 def _read_datasets(

@@ -1,16 +1,24 @@
 """What every reader of tagged data takes and gives."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..errors import InputError
 
+MAX_LINE_CHARACTERS = 1_000_000
 MAX_SENTENCE_WORDS = 100_000
 
 # The usual names of columns, the likeliest first.
 WORD_COLUMNS = ("tokens", "words", "token", "word", "form", "text", "sentence")
 TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner_tag", "ner", "tag", "label", "upos", "pos_tags", "pos")
+DOCUMENT_COLUMNS = ("document_id", "doc_id")
+
+
+def number_documents(ids: Iterable[Hashable]) -> list[int]:
+    """Count documents from 0, in the order in which they first appear."""
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(one, len(numbers)) for one in ids]
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,7 @@ class ReadOptions:
     tag_column: str | int | None = None
     label_names: Sequence[str] | None = None
     dataset_config: str | None = None
+    scheme: str | None = None
 
 
 @dataclass

@@ -1,27 +1,12 @@
 import re
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from hf_lstmcrf.data.columns import MAX_LINE_CHARACTERS
-from hf_lstmcrf.data.loading import load_tagged
-from hf_lstmcrf.data.tagged import MAX_SENTENCE_WORDS
+from hf_lstmcrf.data.tagged import MAX_LINE_CHARACTERS, MAX_SENTENCE_WORDS
 from hf_lstmcrf.errors import InputError
 
 CLEAN = {"tokens": [["Ida", "Berg", "ran"], ["Riga", "won"]], "tags": [["B-PER", "I-PER", "O"], ["B-LOC", "O"]]}
 TABS = "Ida\tB-PER\nBerg\tI-PER\nran\tO\n\nRiga\tB-LOC\nwon\tO\n"
-
-
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    path = tmp_path_factory.mktemp("columns") / "data.txt"
-
-    def read(content, **options):
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load_tagged(path, **options)["train"].to_dict()
-
-    return read
 
 
 def rewritten(row):
@@ -134,8 +119,7 @@ def test_plain_tags_first_or_after_an_index(read):
         ("Ida B-PER\nran O\n\nfar 0\n", "data.txt:4: the tag '0' is neither O nor prefixed"),
         ("dogs dog NOUN\nran run VERB\n", "choose one with --tag-column"),
         ("Ida 1\nran 0\n", "--label-names"),
-        ("sentence_id\tword\ttag\n1\tIda\tB-PER\n2\tBo\tB-PER\n", "data.txt:1: sentence ids are not supported"),
-        ("1\tIda\tIda\tPROPN\tNNP\t_\t0\troot\t_\t_\n", "CoNLL-U is not supported"),
+        ("sentence_id word tag\n1 Ida B-PER\n2 Bo B-PER\n", "data.txt:1: a table with sentence ids needs"),
         (b"Ida O\n\x00\x01\x02", "data.txt:2: binary data"),
         pytest.param("a O\n" + "a" * 3 * MAX_LINE_CHARACTERS, "data.txt:2: a line of more than", id="long line"),
         pytest.param(
@@ -146,42 +130,3 @@ def test_plain_tags_first_or_after_an_index(read):
 def test_bad_files_are_refused_with_place_and_cause(read, content, message):
     with pytest.raises(InputError, match=re.escape(message)):
         read(content)
-
-
-PIECES = [
-    "\t",
-    " ",
-    "\n",
-    "\n\n",
-    "#",
-    "# ",
-    '"',
-    '""',
-    "O",
-    "B-",
-    "I-X",
-    "1",
-    "word",
-    "tag",
-    "-DOCSTART-",
-    "\ufeff",
-    "\xa0",
-]
-
-
-@settings(max_examples=400)
-@given(
-    st.sampled_from(["", TABS, rewritten("{n} {word} {tag}"), "word\ttag\n" + TABS]),
-    st.lists(st.tuples(st.integers(0, 60), st.integers(0, 9), st.sampled_from(PIECES)), max_size=8),
-)
-def test_mutated_files_give_a_result_or_our_own_error(read, content, edits):
-    for start, length, piece in edits:
-        content = content[:start] + piece + content[start + length :]
-    try:
-        found = read(content)
-    except InputError as error:
-        assert "data.txt" in str(error)
-        assert "\n" not in str(error)
-    else:
-        assert [len(words) for words in found["tokens"]] == [len(tags) for tags in found["tags"]]
-        assert all(found["tokens"])

@@ -77,10 +77,10 @@ def test_the_hub_through_a_local_repository(conll, tmp_path, monkeypatch, source
     ("columns", "message"),
     [
         ({"tokens": [["a"], ["a", "b"]], "tags": [["O"], ["O"]]}, "row 1: 2 words but 1 tags"),
-        ({"tokens": [["a", None]], "tags": [["O", "O"]]}, "row 0: a value of tokens is missing"),
+        ({"tokens": [["a", None]], "tags": [["O", "O"]]}, "row 0: a value of 'tokens' is missing"),
         ({"tokens": [["a"]], "tags": [[0]]}, "bare numbers"),
-        ({"tokens": [["a"]], "x": [["O"]], "y": [["O"]]}, "--tag-column must name one of its columns of lists: x, y"),
-        ({"text": ["a"], "label": [0]}, "needs one column with lists of words"),
+        ({"tokens": [["a"]], "x": [["O"]], "y": [["O"]]}, "--tag-column must name one of these columns: 'x', 'y'"),
+        ({"text": ["a"], "label": [0]}, "needs columns with lists of words"),
         ({"tokens": [], "tags": []}, "holds no tagged words"),
     ],
 )
@@ -110,7 +110,6 @@ def test_splits_are_found_by_their_usual_names(tmp_path, names):
         (["train.txt", "train.bio"], "", "several files could be the train split"),
         (["a.txt", "b.txt"], "", "no file here is named like a split"),
         ([], "missing.txt", "no such file or folder"),
-        (["a.csv"], "a.csv", "csv files are not supported"),
     ],
 )
 def test_bad_sources(tmp_path, names, source, message):
@@ -145,6 +144,8 @@ def test_the_sample_has_three_splits():
         ("formats/wikigold.conll.txt", [(1696, 39007, 3558)]),
         ("formats/germeval-dev.txt", [(2200, 41653, 2674)]),
         ("formats/en_ewt-ud-dev.iob2", [(2001, 25149, 966)]),
+        ("formats/en_ewt-ud-dev.conllu", [(2001, 25147, 0)]),
+        ("formats/fashion_brands_eval.jsonl", [(500, 23114, 238)]),
     ],
 )
 def test_real_corpora_give_their_known_counts(shared_data, source, counts):

@@ -1,0 +1,146 @@
+"""Data with a record for each sentence, from JSON, a table or a data set: lists of words and tags, or spans."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from ..errors import InputError
+from .spans import accepted_record, tag_text
+from .tagged import DOCUMENT_COLUMNS, TAG_COLUMNS, WORD_COLUMNS, ReadOptions, TaggedText, number_documents
+
+logger = logging.getLogger(__name__)
+
+_SPAN_COLUMNS: Sequence[str] = ("spans", "entities", "label", "labels", "annotations", "ents")
+_NOT_SPANS = ("tokens", "relations", "Comments")
+
+
+def read_records(
+    name: str,
+    format: str,
+    records: Sequence[Any],
+    lines: Sequence[int] | None,
+    options: ReadOptions,
+    class_names: Mapping[str, Sequence[str]] | None = None,
+) -> TaggedText:
+    """Read records that stand on `lines`, or else are counted as rows. `class_names` names columns' numbered tags."""
+
+    def where(place: int) -> str:
+        return f"{name}:{place}" if lines else f"{name}, row {place}"
+
+    notes: dict[str, list[int]] = defaultdict(list)
+    kept: dict[int, dict[str, Any]] = {}
+    places = lines or range(len(records))
+    words, tags, rows = [], [], []
+    row = 0
+
+    def note(what: str) -> None:
+        notes[what].append(row)
+
+    try:
+        for row, found in enumerate(records):
+            if (record := accepted_record(found, note)) is not None:
+                kept[row] = record
+        if not kept:
+            raise InputError("; ".join([f"{name}: holds no tagged words", *notes]))
+        token_column, tag_column, others, has_spans = _choose_columns(name, kept.values(), options)
+        names = {str(number): label for number, label in enumerate((class_names or {}).get(tag_column, ()))}
+        for row, record in kept.items():
+            if has_spans:
+                own_words, own_tags = tag_text(record, token_column, tag_column, note)
+            else:
+                own_words, own_tags = _strings(record, token_column), _tags(record, tag_column, names)
+            "".join(own_words + own_tags).encode()  # JSON can spell half a character, which Arrow cannot hold
+            if own_words or own_tags:
+                words.append(own_words)
+                tags.append(own_tags)
+                rows.append(row)
+            else:
+                note("records without words, skipped")
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{where(places[row])}: {error}") from error
+    for what, noted in notes.items():
+        logger.warning("%s: %s (%d in all)", where(places[noted[0]]), what, len(noted))
+
+    document_column = next((column for column in DOCUMENT_COLUMNS if rows and column in kept[rows[0]]), None)
+    return TaggedText(
+        name=name,
+        format=f"{format} with spans" if has_spans else format,
+        token_column=token_column,
+        tag_column=tag_column,
+        other_tag_columns=[] if options.tag_column else others,
+        words=words,
+        tags=tags,
+        places=[places[row] for row in rows],
+        documents=number_documents(str(kept[row].get(document_column)) for row in rows) if document_column else None,
+        has_lines=bool(lines),
+    )
+
+
+def _choose_columns(
+    name: str, records: Collection[dict[str, Any]], options: ReadOptions
+) -> tuple[str, str, list[str], bool]:
+    """Give the column of the words or the text, that of the tags or spans, the other candidates, and which it is."""
+    kinds: dict[str, set[str]] = defaultdict(set)
+    for record in records:
+        for column, value in record.items():
+            if isinstance(value, list):
+                kinds[column].add("empty" if not value else "nested" if isinstance(value[0], list | dict) else "list")
+            elif isinstance(value, str):
+                kinds[column].add("spaced" if " " in value or "," in value else "text")
+    texts = [column for column, found in kinds.items() if found <= {"text", "spaced"}]
+    lists = [column for column, found in kinds.items() if "list" in found]
+    spans = [column for column, found in kinds.items() if "nested" in found and column not in _NOT_SPANS]
+    spans += [column for column in _SPAN_COLUMNS if kinds.get(column) == {"empty"}]
+
+    tag_lists = [column for column in lists if column == options.tag_column or column.lower() in TAG_COLUMNS]
+    has_spans = bool(texts and spans) and (options.tag_column in spans or not tag_lists)
+    if has_spans:
+        sources, targets, usual = texts, spans, _SPAN_COLUMNS
+    elif len(lists) > 1:
+        sources, targets, usual = lists, lists, TAG_COLUMNS
+    else:  # a sentence, or its tags, as one string with spaces between
+        spaced = [column for column in texts if "spaced" in kinds[column]]
+        sources, targets, usual = [*lists, *texts], [*lists, *spaced], TAG_COLUMNS
+        if len(targets) < 2:
+            raise InputError(f"{name}: needs columns with lists of words and of tags, or with a text and its spans")
+    token_column = _choose(name, sources, options.token_column, WORD_COLUMNS, "--token-column")
+    targets = [column for column in targets if column != token_column]
+    tag_column = _choose(name, targets, options.tag_column, usual, "--tag-column")
+    return token_column, tag_column, [column for column in targets if column != tag_column], has_spans
+
+
+def _choose(name: str, columns: list[str], chosen: str | int | None, usual: Sequence[str], option: str) -> str:
+    if chosen in columns:
+        return str(chosen)
+    by_title = {column.lower(): column for column in columns}
+    found = [by_title[title] for title in (usual if chosen is None else [str(chosen).lower()]) if title in by_title]
+    if found or (chosen is None and len(columns) == 1):
+        return (found or columns)[0]
+    raise InputError(f"{name}: {option} must name one of these columns: {', '.join(map(repr, columns[:20]))}")
+
+
+def _strings(record: dict[str, Any], column: str) -> list[str]:
+    values = record.get(column)
+    if isinstance(values, str):
+        return values.split()
+    if not isinstance(values, list) or None in values:
+        raise ValueError(f"a value of {column!r} is missing")
+    types = set(map(type, values))
+    if not types <= {str, int, float}:
+        raise ValueError(f"{column!r} holds something other than text and numbers")
+    return values if types == {str} else list(map(str, values))
+
+
+def _tags(record: dict[str, Any], column: str, names: Mapping[str, str]) -> list[str]:
+    value = record.get(column)
+    tags = value.replace(",", " ").split() if isinstance(value, str) and " " not in value else _strings(record, column)
+    if names:
+        if unnamed := set(tags) - names.keys():
+            raise ValueError(f"the tag {min(unnamed)} has no name; is this split unlabelled?")
+        tags = list(map(names.__getitem__, tags))
+    if not all(tags := list(map(str.strip, tags))):
+        raise ValueError("a tag is empty")
+    return tags

@@ -1,0 +1,229 @@
+"""CSV and TSV files, with a word or a whole sentence in each row."""
+
+import csv
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import accumulate, groupby, islice, pairwise
+from typing import Any
+
+from ..errors import InputError
+from .cells import is_list, parse_list
+from .fields import is_quoted
+from .layout import infer_layout
+from .records import read_records
+from .spelling import parse_tag
+from .tagged import (
+    DOCUMENT_COLUMNS,
+    MAX_LINE_CHARACTERS,
+    TAG_COLUMNS,
+    WORD_COLUMNS,
+    ReadOptions,
+    TaggedText,
+    number_documents,
+)
+
+logger = logging.getLogger(__name__)
+
+# The filled rows of a table, by the line on which each starts.
+_Rows = dict[int, list[str]]
+
+_FORMATS = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "|": "CSV with bars"}
+_SAMPLE = 30
+_SENTENCE_ID = re.compile(r"sent(ence)?_?(#|id|idx|index|n[or]?\.?|num|number)?|s_?id")
+
+
+def read_table(name: str, lines: list[str], options: ReadOptions) -> TaggedText | None:
+    """Read the lines as a table, or give None if they are a column file's."""
+    sample = dict(islice(((number, line) for number, line in enumerate(lines) if line.strip()), _SAMPLE))
+    delimiter, top = _find_header(sample, options) or (_find_delimiter(list(sample.values()), lines), None)
+    if not delimiter:
+        return None
+    has_title = any(line.strip(f" {delimiter}") and line[0] != "#" for line in lines[: top or 0])
+    if has_title:
+        logger.info("%s: the header is line %d, and the lines above it are not read", name, (top or 0) + 1)
+    rows = _split_rows(name, lines, top or 0, delimiter)
+    first = list(islice(rows.values(), _SAMPLE))
+    header = [cell.strip() for cell in rows.pop(min(rows))] if top is not None or _has_header(first) else []
+    if not rows:
+        raise InputError(f"{name}: holds no tagged words")
+    titles = list(map(_title, header))
+    listed = _list_columns(first[1:]) if header else []
+    by_sentence = bool(listed) or _has_spaced_tags(first[1:], titles)
+    if delimiter == "\t" and top is not None and not by_sentence and not any(map(_SENTENCE_ID.fullmatch, titles)):
+        is_unbroken = max(rows) - min(rows) < len(rows)
+        if not (has_title or (is_unbroken and len(titles) > 2)):
+            return None
+    _even_out(name, rows, len(header) or Counter(map(len, rows.values())).most_common(1)[0][0])
+    if by_sentence:
+        records = [_record(f"{name}:{line}", header, row, listed) for line, row in rows.items()]
+        return read_records(name, _FORMATS[delimiter], records, list(rows), options)
+    return _read_words(name, _FORMATS[delimiter], rows, titles, lines, options)
+
+
+def _title(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip().strip('"').lower())
+
+
+def _find_header(sample: dict[int, str], options: ReadOptions) -> tuple[str, int] | None:
+    """Give the delimiter and the place of a line that names words and tags, with only shorter rows above it."""
+    words = {*WORD_COLUMNS, _title(str(options.token_column))} - {"none"}
+    tags = {*TAG_COLUMNS, "spans", "entities", _title(str(options.tag_column))} - {"none"}
+    for delimiter in _FORMATS:
+        widest = 0
+        for number, line in sample.items():
+            titles = [title for cell in line.split(delimiter) if (title := _title(cell))]
+            named = {title for title in titles if not title.lstrip("_").isdecimal()}
+            if len(titles) > max(widest, 1) and named & words and named & tags:
+                return delimiter, number
+            widest = max(widest, 0 if line.startswith("# ") else len(titles))
+    return None
+
+
+def _find_delimiter(sample: list[str], lines: list[str]) -> str | None:
+    """Recognise a table without the usual header: by ids in place of blank lines, or by its commas or semicolons."""
+    if len(sample) > 2 and all(re.fullmatch(r"[^\t#]*(\t[^\t]+){2,4}", line) for line in sample):
+        is_unbroken = sum(filled for filled, _ in groupby(bool(line.strip()) for line in lines)) == 1
+        return "\t" if is_unbroken and any(re.match(r"[^\t]*\d\t", line) for line in sample[:2]) else None
+    for delimiter in ";,":
+        parted = sum(delimiter in line[1:] and "\t" not in line for line in sample)
+        spaced = sum(" " in re.sub(rf'"[^"]*"|{delimiter} +', "", line).strip() for line in sample)
+        if parted > 0.8 * len(sample) and (2 * spaced < len(sample) or (len(sample) > 4 and spaced < len(sample))):
+            return delimiter
+    return None
+
+
+def _has_header(first: list[list[str]]) -> bool:
+    """Recognise titles of the user's own by the column of ids or lists below them."""
+    if len(first) < 2 or any(parse_tag(cell) or is_list(cell) or re.search(r"\d", cell) for cell in first[0]):
+        return False
+    has_ids = len(first[0]) > 2 and all(re.search(r"\d|^$", row[0]) for row in first[1:])
+    return has_ids or bool(_list_columns(first[1:]))
+
+
+def _list_columns(rows: list[list[str]]) -> list[int]:
+    columns = [[cell.strip() for cell in column if cell.strip()] for column in zip(*rows, strict=False)]
+    return [number for number, cells in enumerate(columns) if cells and 2 * sum(map(is_list, cells)) > len(cells)]
+
+
+def _has_spaced_tags(rows: list[list[str]], titles: list[str]) -> bool:
+    """Say whether a row holds a sentence and its tags, each as one string."""
+    columns = [column for title, column in zip(titles, zip(*rows, strict=False), strict=False) if title in TAG_COLUMNS]
+    return any(2 * sum(bool(re.search(r"\w[ ,]\w", cell)) for cell in column) > len(column) for column in columns)
+
+
+def _split_rows(name: str, lines: list[str], top: int, delimiter: str) -> _Rows:
+    """Split by the rules of CSV, unless a bare quotation mark shows that the file was not written by them."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    body = lines[top:]
+    filled = sum(bool(line.strip()) for line in body)
+    has_lists = any(re.search(rf'(^|[{delimiter}]) ?"\[.', line) for line in body[:_SAMPLE])
+    marked = [line.split("\t") for line in body if '"' in line]
+    if delimiter == "\t" and not has_lists and not is_quoted(marked, filled):
+        rows = {number: line.split("\t") for number, line in enumerate(body, top + 1)}
+    else:
+        rows, number = {}, top + 1
+        while number <= len(lines):
+            rest = (lines[at] + "\n" for at in range(number - 1, len(lines)))
+            reader, first = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True), number
+            try:
+                for row in reader:
+                    # A mark that is a word opens a cell, which swallows the rows up to the next mark.
+                    is_long = not has_lists and first + reader.line_num > number + 1
+                    if is_long and any(cell[:1] in (delimiter, "\n") and delimiter in cell for cell in row):
+                        raise csv.Error
+                    rows[number], number = row, first + reader.line_num
+            except csv.Error as error:
+                line = lines[number - 1]
+                rows[number] = line.split(delimiter)
+                is_bare = '"' in map(str.strip, rows[number])
+                if not is_bare and re.search(rf'" +([{delimiter}]|$)', line):  # only a stray space
+                    rows[number] = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                elif not is_bare and first + reader.line_num > number + 1:
+                    raise InputError(f"{name}:{number}: a quoted cell is not closed: {error}") from error
+                number += 1
+    return {number: row for number, row in rows.items() if "".join(row).strip()}
+
+
+def _even_out(name: str, rows: _Rows, width: int) -> None:
+    for line, row in rows.items():
+        if len(row) != width:
+            if any(map(str.strip, row[width:])):
+                raise InputError(f"{name}:{line}: {len(row)} cells in a table of {width} columns; is one not quoted?")
+            rows[line] = (row + [""] * width)[:width]
+
+
+def _record(where: str, header: list[str], row: list[str], listed: list[int]) -> dict[str, Any]:
+    try:
+        cells = [parse_list(cell.strip()) if number in listed else cell for number, cell in enumerate(row)]
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from error
+    return dict(zip(header, cells, strict=True))
+
+
+def _read_words(
+    name: str, format: str, rows: _Rows, titles: list[str], lines: list[str], options: ReadOptions
+) -> TaggedText:
+    markers = {line for line, row in rows.items() if "-DOCSTART-" in row}
+    places = [line for line in rows if line not in markers]
+    columns = [list(map(str.strip, cells)) for cells in zip(*map(rows.__getitem__, places), strict=True)]
+    if len(columns) < 2:
+        raise InputError(f"{name}: holds no tagged words")
+    # A column named `sentence` holds the words only if no other does.
+    ids = [number for number, title in enumerate(titles) if _SENTENCE_ID.fullmatch(title) and len(titles) > 2]
+    document = next((titles.index(title) for title in DOCUMENT_COLUMNS if title in titles), None)
+    after_blank = [not lines[line - 2].strip(' \t,;|"') for line in places[1:]]
+    if not ids and not any(after_blank):
+        ids = _unnamed_ids(columns, titles)
+    aside = {*ids, document}
+    counts = [Counter(["" if number in aside else cell for cell in cells]) for number, cells in enumerate(columns)]
+    layout = infer_layout(name, counts, ["" if at in aside else title for at, title in enumerate(titles)], options)
+    words = [word or rows[line][layout.words] for word, line in zip(columns[layout.words], places, strict=True)]
+    for values, what in ((words, "word"), (columns[layout.tags], "tag")):
+        if not all(values):
+            raise InputError(f"{name}:{places[values.index('')]}: the {what} is missing")
+
+    if not ids and not any(after_blank) and 2 * sum(" " in word for word in words) > len(words) > 1:
+        raise InputError(f"{name}: has a text and one label in each row, but a tagger needs a tag for each word")
+
+    marked = dict(zip(rows, accumulate(line in markers for line in rows), strict=True))
+    documents = [marked[line] for line in places] if document is None else _fill_down(columns[document])
+    sentences = _fill_down(columns[ids[0]]) if ids else accumulate(after_blank, initial=0)
+    runs = [(key, len(list(run))) for key, run in groupby(zip(documents, sentences, strict=True))]
+    if repeated := len(runs) - len({key for key, _ in runs}):
+        logger.warning("%s: sentence ids come back after others (%d times); each run is a sentence", name, repeated)
+    bounds = list(pairwise(accumulate((length for _, length in runs), initial=0)))
+    names = [title or str(number + 1) for number, title in enumerate(titles or [""] * len(columns))]
+    return TaggedText(
+        name=name,
+        format=format,
+        token_column=names[layout.words],
+        tag_column=names[layout.tags],
+        other_tag_columns=[names[column] for column in layout.other_tags],
+        words=[words[start:end] for start, end in bounds],
+        tags=[columns[layout.tags][start:end] for start, end in bounds],
+        places=[places[start:end] for start, end in bounds],
+        documents=number_documents(key[0] for key, _ in runs) if markers or document is not None else None,
+    )
+
+
+def _unnamed_ids(columns: list[list[str]], titles: list[str]) -> list[int]:
+    """Find the column of sentence ids by its values. A word's number in its sentence is turned into such an id."""
+    found = []
+    for number, cells in enumerate(columns if len(columns) > 2 else ()):
+        if (titles and titles[number] in (*WORD_COLUMNS, *TAG_COLUMNS)) or not re.search(r"\d", cells[0]):
+            continue
+        runs = [value for value, _ in groupby(_fill_down(cells))]
+        if cells[0] in ("0", "1") and len(runs) > len(set(runs)) and all(map(str.isdecimal, cells)):
+            counted = all(cell in (cells[0], f"{float(before) + 1:.0f}") for before, cell in pairwise(cells))
+            if counted and 2 * len(runs) > len(cells):
+                columns[number] = list(map(str, accumulate(int(cell == cells[0]) for cell in cells)))
+                return [number]
+        if len(set(runs)) == len(runs) < len(cells):
+            found.append((len(runs), number))
+    return [max(found)[1]] if found else []
+
+
+def _fill_down(cells: Sequence[str]) -> list[str]:
+    return list(accumulate(cells, lambda above, cell: cell or above))
