@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from .evaluation.metric import TaggingMetric
     from .training.adapting import adapt_tagger
     from .training.building import build_tagger
+    from .training.pairs import SkipGramDataset
     from .training.trainer import LstmCrfTrainer
+    from .training.vectors import train_vectors
 
 __all__ = [
     "CRF",
@@ -27,21 +29,25 @@ __all__ = [
     "LstmCrfTokenizer",
     "LstmCrfTrainer",
     "SkipGramConfig",
+    "SkipGramDataset",
     "SkipGramModel",
     "Tagger",
     "TaggingMetric",
     "adapt_tagger",
     "build_tagger",
     "load_tagged",
+    "train_vectors",
 ]
 
 # These import datasets, evaluate or Trainer, which take seconds that tagging should not pay.
 _ON_DEMAND = {
     "LstmCrfTrainer": ".training.trainer",
+    "SkipGramDataset": ".training.pairs",
     "TaggingMetric": ".evaluation.metric",
     "adapt_tagger": ".training.adapting",
     "build_tagger": ".training.building",
     "load_tagged": ".data.loading",
+    "train_vectors": ".training.vectors",
 }
 
 

@@ -1,12 +1,13 @@
 """Word vectors beside gensim's, in one run and with the same settings. Needs the `benchmark` extra.
 
-    python scripts/benchmark_vectors.py speed CORPUS            words/s of the training loop, in five settings
-    python scripts/benchmark_vectors.py process CORPUS          seconds from text file to saved model, as a process
-    python scripts/benchmark_vectors.py quality CORPUS FOLDER   similarity and analogy scores over seeds
-    python scripts/benchmark_vectors.py memory CORPUS           peak memory at one and ten times the corpus
-    python scripts/benchmark_vectors.py import GLOVE            seconds to read a GloVe text file
+    benchmark_vectors.py speed CORPUS               words/s of the training loop, in five settings
+    benchmark_vectors.py process CORPUS WORK SEED   seconds from text file to saved model; keeps both models in WORK
+    benchmark_vectors.py quality WORK FOLDER        mean similarity and analogy scores of the models in WORK
+    benchmark_vectors.py queries WORK FOLDER        seconds for neighbours and for analogy evaluation
+    benchmark_vectors.py memory CORPUS              peak memory at one and ten times the corpus
+    benchmark_vectors.py import GLOVE               seconds to read a GloVe text file
 
-CORPUS is plain tokenised text. FOLDER has similarity files (`EN-*.txt`) and `questions-words.txt`.
+CORPUS is plain tokenised text. FOLDER has similarity files and `questions-words.txt`.
 """
 
 import argparse
@@ -19,11 +20,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from gensim.models import KeyedVectors, Word2Vec
 from rich.console import Console
 from rich.table import Table
 
+from hf_lstmcrf import SkipGramModel
 from hf_lstmcrf.data.corpus import open_corpus
+from hf_lstmcrf.evaluation.word_vectors import score_vectors
 from hf_lstmcrf.training.skipgram import Recipe, SkipGramRun
 from hf_lstmcrf.training.vectors import load_vectors, train_vectors
 
@@ -56,7 +60,7 @@ def seconds(function: Callable[..., Any], *args: Any, **kwargs: Any) -> float:
 
 
 def compile_kernels() -> None:
-    train_vectors([[["a", "b"] * 5]], epochs=1, subsample=0)
+    train_vectors(["a b " * 5], epochs=1, subsample=0)
 
 
 def speed(corpus: Path) -> Table:
@@ -75,35 +79,49 @@ def speed(corpus: Path) -> Table:
     return table
 
 
-def process(corpus: Path) -> Table:
+def process(corpus: Path, work: Path, seed: int) -> Table:
     compile_kernels()
-    with tempfile.TemporaryDirectory() as folder:
-        ours = seconds(subprocess.run, our_command(corpus, f"{folder}/ours"), check=True)
-        code = "import sys; from gensim.models import Word2Vec; "
-        code += f"Word2Vec(corpus_file=sys.argv[1], **{for_gensim(SETTINGS)}).save(sys.argv[2])"
-        theirs = seconds(subprocess.run, [sys.executable, "-c", code, corpus, f"{folder}/gensim"], check=True)
-    return timings("Text file to saved model (target: 3)", ours, theirs)
+    ours = seconds(subprocess.run, [*our_command(corpus, f"{work}/ours-{seed}", seed=seed), "--overwrite"], check=True)
+    code = "import sys; from gensim.models import Word2Vec; "
+    code += f"Word2Vec(corpus_file=sys.argv[1], **{for_gensim({**SETTINGS, 'seed': seed})}).save(sys.argv[2])"
+    theirs = seconds(subprocess.run, [sys.executable, "-c", code, corpus, work / f"gensim-{seed}.model"], check=True)
+    return timings("Text file to saved model (target: 3)", {f"seed {seed}": (ours, theirs)})
 
 
-def scores(vectors: KeyedVectors, folder: Path) -> dict[str, float]:
-    found = {path.stem: vectors.evaluate_word_pairs(path)[1].statistic for path in sorted(folder.glob("EN-*.txt"))}
-    found["analogies"] = vectors.evaluate_word_analogies(folder / "questions-words.txt")[0]
-    return {**found, "mean": float(np.mean(list(found.values())))}
+def scores(model: SkipGramModel, folder: Path) -> dict[str, float]:
+    found = score_vectors(model, [folder])
+    named = {row["file"]: row["spearman"] for row in found["similarity"]}
+    named |= {row["file"]: row["accuracy"] for row in found["analogies"]}
+    return {**named, "mean": float(np.mean(list(named.values())))}
 
 
-def quality(corpus: Path, folder: Path) -> Table:
-    ours, theirs = [], []
-    for seed in range(3):
-        settings: dict[str, Any] = {**SETTINGS, "seed": seed}
-        model = train_vectors(corpus, min_count=MIN_COUNT, threads=THREADS, **settings)
-        vectors = KeyedVectors(model.config.dim)
-        vectors.add_vectors(model.words, model.vectors.numpy())
-        ours.append(scores(vectors, folder))
-        theirs.append(scores(Word2Vec(corpus_file=str(corpus), **for_gensim(settings)).wv, folder))
-    table = Table("Score", "Ours", "gensim", title="Mean of three seeds, all scored by gensim")
+def quality(work: Path, folder: Path) -> Table:
+    ours = [scores(load_vectors(path), folder) for path in work.glob("ours-*")]
+    peers = (Word2Vec.load(str(path)).wv for path in work.glob("gensim-*.model"))
+    theirs = [scores(SkipGramModel.from_vectors(wv.index_to_key, torch.tensor(wv.vectors)), folder) for wv in peers]
+    table = Table(
+        "Score", "Ours", "gensim", title=f"Mean of {len(ours)} seeds (target: none 0.02 lower, mean no lower)"
+    )
     for name in ours[0]:
         table.add_row(name, *(f"{np.mean([run[name] for run in side]):.3f}" for side in (ours, theirs)))
     return table
+
+
+def queries(work: Path, folder: Path) -> Table:
+    model, questions = load_vectors(min(work.glob("ours-*"))), folder / "questions-words.txt"
+    peer = KeyedVectors(model.config.dim)
+    peer.add_vectors(model.words, model.vectors.numpy())
+    words, found = model.words[:1000], []
+    singly = [seconds(list, map(nearest, words)) for nearest in (model.nearest, peer.most_similar)]
+    rows = {
+        "1,000 words' neighbours, one call each": singly,
+        "The same, ours in one call": (seconds(model.nearest, words), singly[1]),
+        "Analogy evaluation": (
+            seconds(lambda: found.append(score_vectors(model, [questions])["analogies"][0]["accuracy"])),
+            seconds(lambda: found.append(peer.evaluate_word_analogies(questions)[0])),
+        ),
+    }
+    return timings("The same vectors (target: 1); analogy accuracy {:.5f} and {:.5f}".format(*found), rows)
 
 
 def memory(corpus: Path) -> Table:
@@ -122,19 +140,22 @@ def memory(corpus: Path) -> Table:
 
 def read(glove: Path) -> Table:
     ours, theirs = seconds(load_vectors, glove), seconds(KeyedVectors.load_word2vec_format, glove, no_header=True)
-    return timings("Reading a GloVe file (target: 4)", ours, theirs)
+    return timings("Reading a GloVe file (target: 4)", {glove.name: (ours, theirs)})
 
 
-def timings(title: str, ours: float, theirs: float) -> Table:
-    table = Table("Ours, seconds", "gensim, seconds", "Ratio", title=title)
-    table.add_row(f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}")
+def timings(title: str, rows: dict[str, Any]) -> Table:
+    table = Table("", "Ours, seconds", "gensim, seconds", "Ratio", title=title)
+    for name, (ours, theirs) in rows.items():
+        table.add_row(name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}")
     return table
 
 
 if __name__ == "__main__":
-    parts: dict[str, Any] = {"speed": speed, "process": process, "quality": quality, "memory": memory, "import": read}
+    parts: dict[str, Any] = {part.__name__: part for part in (speed, process, quality, queries, memory)} | {
+        "import": read
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("paths", nargs="+", type=Path)
+    parser.add_argument("arguments", nargs="+", type=lambda text: int(text) if text.isdigit() else Path(text))
     args = parser.parse_args()
-    Console().print(parts[args.part](*args.paths))
+    Console().print(parts[args.part](*args.arguments))

@@ -4,8 +4,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from os import PathLike
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
@@ -14,33 +12,33 @@ from tokenizers import Regex
 from tokenizers.pre_tokenizers import Split
 from tqdm.auto import tqdm
 
-from ..errors import InputError
 from ..models.words import WORD_PATTERN
-from .text import open_text
-
-# A text file with a sentence a line, or sentences as lists of words.
-Source = str | PathLike[str] | Iterable[Sequence[str]]
+from .corpus_sources import Reader, Source
 
 # What `Corpus.read` gives besides word ids.
 SENTENCE_END, RARE_WORD = -1, -2
 
 _ID_BYTES = 4
 _END = bytes(_ID_BYTES)  # on disk, words count from 1 in the order in which they were met
-_PIECE = 1 << 16  # characters, or ids, handled at a time
+_PIECE = 1 << 16  # ids handled at a time
 _REMEMBERED, _LONGEST_REMEMBERED = 1 << 20, 64
 
 
 class Corpus:
-    """The words that occur often enough, most frequent first, their counts, and the text as their ids."""
+    """The words that occur often enough, most frequent first, their counts, and the text as their ids.
 
-    def __init__(self, file: IO[bytes], met: Sequence[str], min_count: int, max_words: int | None) -> None:
+    The first `known` of the words that were `met` stay in front, in their order, however rare they are.
+    """
+
+    def __init__(self, file: IO[bytes], met: Sequence[str], known: int, min_count: int, max_words: int | None) -> None:
         self._file, self._lock = file, threading.Lock()
         self.length = file.tell() // _ID_BYTES  # of all that `read` gives, sentence ends included
         counts = np.zeros(len(met) + 1, np.int64)
         for start in range(0, self.length, _PIECE):
             np.add.at(counts, self._read(start, start + _PIECE), 1)
         counts = counts[1:]
-        kept = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= min_count)][:max_words]
+        new = known + np.argsort(-counts[known:], kind="stable")[: np.count_nonzero(counts[known:] >= min_count)]
+        kept = np.concatenate([np.arange(known), new])[:max_words]
         self.words = [met[index] for index in kept]
         self.counts = counts[kept]
         self.running_words = int(counts.sum())
@@ -50,6 +48,14 @@ class Corpus:
     def read(self, start: int, stop: int) -> np.ndarray:
         """Give a stretch of the text as int32 ids, with `SENTENCE_END` and `RARE_WORD`. Threads may share this."""
         return self._ids.take(self._read(start, stop))
+
+    def map(self) -> np.ndarray:
+        """Give all that `read` does, as an array on disk that outlives the corpus and that processes can share."""
+        with TemporaryFile() as file:
+            ids = np.memmap(file, np.int32, "w+", shape=self.length)
+        for start in range(0, self.length, _PIECE):
+            ids[start : start + _PIECE] = self.read(start, start + _PIECE)
+        return ids
 
     def _read(self, start: int, stop: int) -> np.ndarray:
         with self._lock:
@@ -64,10 +70,11 @@ def open_corpus(
     normalise: Callable[[str], str] | None = None,
     min_count: int = 1,
     max_words: int | None = None,
-    encoding: str | None = None,
+    known: Sequence[str] = (),
+    reader: Reader | None = None,
 ) -> Iterator[Corpus]:
-    """Read each source once. Files are split as the tagger splits text; `normalise` then respells every word."""
-    met: dict[str, int] = {}
+    """Read each source once. Text is split as the tagger splits it; `normalise` then respells every word."""
+    met = {word: number for number, word in enumerate(known, 1)}
     splitter = Split(Regex(WORD_PATTERN), "removed", invert=True)
 
     def encode_word(word: str) -> bytes:
@@ -78,17 +85,14 @@ def open_corpus(
             return encode_word(chunk)
         return b"".join([encode_word(word) for word, _ in splitter.pre_tokenize_str(chunk)])
 
+    memos = _Memo(encode_chunk), _Memo(encode_word)
     with TemporaryFile(buffering=_PIECE) as file:
         with tqdm(desc="Reading text", unit=" words", unit_scale=True, leave=False, disable=None) as progress:
             for source in sources:
-                if isinstance(source, str | PathLike):
-                    pieces, memo = _lines(Path(source).expanduser(), encoding), _Memo(encode_chunk)
-                else:
-                    pieces, memo = _sentences(source), _Memo(encode_word)
-                for items, ends in pieces:
-                    file.write(b"".join(map(memo.__getitem__, items)) + _END * ends)
+                for items, ends, is_split in (reader or Reader()).read(source):
+                    file.write(b"".join(map(memos[is_split].__getitem__, items)) + _END * ends)
                     progress.update(len(items))
-        yield Corpus(file, list(met), min_count, max_words)
+        yield Corpus(file, list(met), len(known), min_count, max_words)
 
 
 class _Memo(dict[str, bytes]):
@@ -104,22 +108,3 @@ class _Memo(dict[str, bytes]):
         if len(text) <= _LONGEST_REMEMBERED:
             self[text] = encoded
         return encoded
-
-
-def _lines(path: Path, encoding: str | None) -> Iterator[tuple[Sequence[str], bool]]:
-    """Yield what stands between whitespace, a line or a piece of a long line at a time, and whether the line ends."""
-    with open_text(path, encoding) as file:
-        rest = ""
-        while piece := file.readline(_PIECE):
-            chunks = (rest + piece).split()
-            is_cut = not piece[-1].isspace() and len(chunks[-1]) < _PIECE
-            rest = chunks.pop() if is_cut else ""
-            yield chunks, piece[-1] == "\n"
-        yield rest.split(), True
-
-
-def _sentences(sentences: Iterable[Sequence[str]]) -> Iterator[tuple[Sequence[str], bool]]:
-    for sentence in sentences:
-        if isinstance(sentence, str):
-            raise InputError(f"a sentence must be a list of words, not the string {sentence[:40]!r}")
-        yield sentence, True

@@ -1,4 +1,4 @@
-"""Word vectors in the text format of GloVe, word2vec and fastText: a word and its numbers on each line."""
+"""Reading word vectors: the text format of GloVe, word2vec and fastText, and the binary one of word2vec."""
 
 import logging
 import re
@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from pathlib import Path
 from statistics import mode
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 from tqdm.auto import tqdm
 
 from ..errors import InputError
+from .archives import archive_around, open_bytes
 from .text import open_text
 
 logger = logging.getLogger(__name__)
@@ -24,22 +26,111 @@ _NUMBER = re.compile(r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|nan
 _SAMPLE = 25  # rows that decide the dimension
 _BATCH = 1 << 17  # numbers parsed at a time
 _PARSERS = 3  # threads that one reading thread keeps busy
+_BLOCK = 1 << 20  # bytes read at a time, which no entry may exceed
+_FASTTEXT = (793712314).to_bytes(4, "little")  # how its own models start
+_PROGRESS: dict[str, Any] = {"desc": "Reading vectors", "unit": " words", "leave": False, "disable": None}
 
 _Line = tuple[int, str]  # with its number in the file
 
 
 def read_vectors(
-    path: Path, max_words: int | None = None, also: Collection[str] = (), encoding: str | None = None
+    path: Path,
+    max_words: int | None = None,
+    also: Collection[str] = (),
+    encoding: str | None = None,
+    skip_undecodable: bool = False,
 ) -> tuple[list[str], np.ndarray]:
     """Give the first `max_words` words and any later word in `also`, with their vectors as float32 `[words, dim]`."""
-    words: dict[str, None] = {}
-    with open_text(path, encoding) as file:
-        lines = _lines(tqdm(file, desc="Reading vectors", unit=" words", unit_scale=True, leave=False, disable=None))
-        sample = list(islice(lines, _SAMPLE))
-        promised, dim = _layout(path, sample)
-        rows = _rows(path, chain(sample[promised is not None :], lines), promised, dim, max_words, set(also), words)
-        table = _parse_all(path, rows, dim)
-    return list(words), table
+    words = _Vocabulary(max_words, set(also), skip_undecodable)
+    with open_bytes(path) as raw:
+        if _is_binary(path, raw):
+            table = _read_binary(path, raw, words, encoding or "utf-8")
+        else:
+            with open_text(path if raw.seekable() and not archive_around(path) else raw, encoding) as file:
+                table = _read_text(path, file, words)
+    words.report(path)
+    if not words.kept:
+        raise InputError(f"{path} holds no vectors")
+    return list(words.kept), table
+
+
+class _Vocabulary:
+    """The words that are kept, and a count of those that could not be kept as they stood."""
+
+    def __init__(self, limit: int | None, also: set[str], skip_undecodable: bool) -> None:
+        self.kept: dict[str, None] = {}
+        self.also, self.is_full = also, False
+        self._limit, self._skips, self._repeated = limit, skip_undecodable, 0
+        self._undecodable: list[tuple[int, str]] = []
+
+    def add(self, word: str, entry: int) -> bool:
+        """Say whether the word's vector is wanted. Its undecodable bytes come as lone surrogates."""
+        if self.is_full and word not in self.also:
+            return False
+        if not word.isascii() and (mended := re.sub("[\udc80-\udcff]+", "\ufffd", word)) != word:
+            self._undecodable.append((entry, word := mended))
+            if self._skips:
+                return False
+        if word in self.kept:
+            self._repeated += 1
+            return False
+        self.kept[word] = None
+        self.is_full |= len(self.kept) == self._limit
+        return True
+
+    def report(self, path: Path) -> None:
+        if self._repeated:
+            logger.warning("%s: %d rows repeat an earlier word, which keeps its first vector", path, self._repeated)
+        if self._undecodable:
+            fate = "skipped" if self._skips else "kept, with \ufffd for the bad bytes (--skip-undecodable drops them)"
+            message = "%s: words that cannot be decoded: %d, first entry %d, %r. They are %s"
+            logger.warning(message, path, len(self._undecodable), *self._undecodable[0], fate)
+
+
+def _is_binary(path: Path, file: Any) -> bool:
+    """Tell by the bytes, since both formats go by every name. A pipe, which cannot be read twice, is text."""
+    if not file.seekable():
+        return False
+    start = file.read(_BLOCK)
+    file.seek(0)
+    if start.startswith(_FASTTEXT):
+        raise InputError(f"{path} is a whole fastText model; give the .vec file that goes with it")
+    header, _, rest = start.decode("latin-1").partition("\n")
+    is_text = re.match(rf"\s*.*[ \t]{_NUMBER.pattern}[ \t\r]*(\n|$)", rest, re.IGNORECASE) or not re.search(
+        r"[^\s!-~]", rest
+    )
+    return bool(_HEADER.fullmatch(header.strip())) and not is_text
+
+
+def _read_binary(path: Path, file: BinaryIO, words: _Vocabulary, encoding: str) -> np.ndarray:
+    """After the header, each entry is a word, a space, little-endian float32s, and perhaps a line end."""
+    promised, dim = map(int, file.readline().split())
+    table, block, at = bytearray(), b"", 0
+    for entry in tqdm(range(1, promised + 1), **_PROGRESS):
+        while (space := block.find(b" ", at)) < 0 or (end := space + 1 + 4 * dim) > len(block):
+            if len(block) - at > _BLOCK or not (more := file.read(_BLOCK)):
+                raise InputError(f"{path}: the header promises {promised:,} words, but entry {entry:,} is cut short")
+            block, at = block[at:] + more, 0
+        if words.add(block[at:space].lstrip(b"\n").decode(encoding, "surrogateescape"), entry):
+            table += block[space + 1 : end]
+        at = end
+        if words.is_full and not words.also:
+            break
+    else:
+        if not dim or (block[at:] + file.read(_BLOCK)).strip():
+            raise InputError(f"{path}: more follows the header's {promised:,} words; does a word hold a space?")
+    vectors = np.frombuffer(table, "<f4").reshape(-1, dim)
+    if len(bad := np.flatnonzero(~np.isfinite(vectors.sum(1, np.float64)))):
+        raise InputError(f"{path}: the vector of {list(words.kept)[bad[0]]!r} holds other than finite numbers")
+    return vectors
+
+
+def _read_text(path: Path, file: Any, words: _Vocabulary) -> np.ndarray:
+    file.reconfigure(errors="surrogateescape")
+    lines = _lines(tqdm(file, **_PROGRESS))
+    sample = list(islice(lines, _SAMPLE))
+    promised, dim = _layout(path, sample)
+    return _parse_all(path, _rows(path, chain(sample[promised is not None :], lines), promised, dim, words), dim)
 
 
 def _lines(file: Iterable[str]) -> Iterator[_Line]:
@@ -74,24 +165,15 @@ def _layout(path: Path, sample: list[_Line]) -> tuple[int | None, int]:
     return (int(header[1]), int(header[2])) if header else (None, dim)
 
 
-def _rows(
-    path: Path,
-    lines: Iterator[_Line],
-    promised: int | None,
-    dim: int,
-    max_words: int | None,
-    also: set[str],
-    words: dict[str, None],
-) -> Iterator[_Line]:
+def _rows(path: Path, lines: Iterator[_Line], promised: int | None, dim: int, words: _Vocabulary) -> Iterator[_Line]:
     """Add the wanted words to `words`, and yield their numbers as text with single spaces."""
-    openings = {word.partition(" ")[0] for word in also}
-    found = repeated = 0
+    openings = {word.partition(" ")[0] for word in words.also}
+    found = 0
     for number, line in lines:
         found += 1
-        is_full = max_words is not None and len(words) >= max_words
-        if is_full and not also:
+        if words.is_full and not openings:
             break
-        if is_full and line[: line.find(" ")] not in openings:
+        if words.is_full and line[: line.find(" ")] not in openings:
             continue
         word, _, numbers = line.partition(" ")
         if numbers.count(" ") != dim - 1:
@@ -100,16 +182,11 @@ def _rows(
             if len(fields) <= dim or (promised is None and _count_numbers(line) > dim and "." in fields[-dim - 1]):
                 raise InputError(f"{path}, line {number}: expected {dim} numbers, found {_count_numbers(line)}")
             word, numbers = " ".join(fields[:-dim]), " ".join(fields[-dim:])
-        if word in words:
-            repeated += 1
-        elif not is_full or word in also:
-            words[word] = None
+        if words.add(word, found):
             yield number, numbers
     else:
         if promised not in (None, found):
             raise InputError(f"{path}: the header promises {promised:,} words, but the file has {found:,}")
-    if repeated:
-        logger.warning("%s: %d rows repeat an earlier word, which keeps its first vector", path, repeated)
 
 
 def _parse_all(path: Path, rows: Iterator[_Line], dim: int) -> np.ndarray:
@@ -131,7 +208,7 @@ def _parse(path: Path, rows: list[_Line]) -> np.ndarray:
         values = pc.split_pattern(pa.array([text for _, text in rows]), " ").flatten().cast(pa.float32()).to_numpy()
         if np.isfinite(values).all():
             return values
-    except pa.ArrowInvalid:
+    except (pa.ArrowInvalid, UnicodeError):
         pass
     if len(rows) == 1:
         raise InputError(f"{path}, line {rows[0][0]}: the vector holds something other than finite numbers")

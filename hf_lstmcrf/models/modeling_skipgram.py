@@ -13,6 +13,10 @@ from transformers.utils import ModelOutput, can_return_tuple
 from .checkpoint import WholeModel, padded_size
 from .configuration_skipgram import SkipGramConfig
 
+_SCORES = 1 << 24  # cosines held at a time
+
+Words = str | Sequence[str]
+
 
 @dataclass
 class SkipGramOutput(ModelOutput):
@@ -34,6 +38,7 @@ class SkipGramModel(WholeModel):
     main_input_name = "centre"
     counts: Any  # None without context vectors
     word_list: Tensor
+    _scales: tuple[Any, Tensor] | None = None
 
     def __init__(self, config: SkipGramConfig) -> None:
         super().__init__(config)
@@ -85,6 +90,78 @@ class SkipGramModel(WholeModel):
         """The word vectors, `[words, dim]`, outside the autograd graph."""
         return self.embeddings.weight.detach()
 
+    @cached_property
+    def word_ids(self) -> dict[str, int]:
+        """The row of each word."""
+        return {word: row for row, word in enumerate(self.words)}
+
+    def __contains__(self, word: str) -> bool:
+        return self._spell(word) in self.word_ids
+
+    def lookup(self, words: Words) -> Tensor:
+        """Give a word's vector, or `[words, dim]` for a list. A word without one raises `ValueError`."""
+        vectors = self.vectors[self._rows(words)]
+        return vectors[0] if isinstance(words, str) else vectors
+
+    def similarity(self, first: Words, second: Words) -> Any:
+        """Give the cosine of two words. Lists give a list: they pair item by item, and a lone word with every item."""
+        cosines = self._unit(self._questions(first, second)).prod(1).sum(1).tolist()
+        return cosines[0] if isinstance(first, str) and isinstance(second, str) else cosines
+
+    def nearest(self, words: Words, top: int = 10) -> Any:
+        """Give the `top` other words that are closest to a word, as `(word, cosine)`. A list gives a list of those."""
+        return self._search([words], [1], top)
+
+    def analogy(self, a: Words, b: Words, c: Words, top: int = 10) -> Any:
+        """Answer "`a` is to `b` as `c` is to what?" with the words `nearest` to `b - a + c`. Lists give a list."""
+        return self._search([a, b, c], [-1, 1, 1], top)
+
+    def _spell(self, word: str) -> str:
+        return word.lower() if (self.config.origin or {}).get("lowercase") else word
+
+    def _rows(self, words: Words) -> Tensor:
+        words = [words] if isinstance(words, str) else words
+        rows = [self.word_ids.get(word, -1) for word in words]
+        for at in (at for at, row in enumerate(rows) if row < 0):
+            if (word := words[at]) not in self:
+                others = [other for other in (word.lower(), word.title(), word.upper()) if other in self.word_ids]
+                advice = f"; did you mean {others[0]!r}?" if others else ""
+                raise ValueError(f"{word!r} is not among the {len(self.words):,} words that have a vector{advice}")
+            rows[at] = self.word_ids[self._spell(word)]
+        return torch.tensor(rows, dtype=torch.long, device=self.device)
+
+    def _questions(self, *terms: Words) -> Tensor:
+        """Give the words' rows as `[questions, terms]`."""
+        if len(lengths := {len(term) for term in terms if not isinstance(term, str)}) > 1:
+            raise ValueError(f"the lists of words must be equally long, not {sorted(lengths)}")
+        return torch.stack(torch.broadcast_tensors(*map(self._rows, terms)), dim=1)
+
+    def _unit(self, rows: Tensor) -> Tensor:
+        return nn.functional.normalize(self.vectors[rows].float(), dim=-1)
+
+    def _search(self, terms: list[Words], signs: list[int], top: int) -> Any:
+        if top < 1:
+            raise ValueError(f"top must be at least 1, not {top}")
+        questions, table, scales, found = self._questions(*terms), self.vectors.float(), self._inverse_lengths(), []
+        for rows in questions.split(_SCORES // len(table) + 1):
+            queries = nn.functional.normalize(table.new_tensor(signs) @ self._unit(rows))
+            best = (queries @ table.T).mul_(scales).scatter_(1, rows, -torch.inf).topk(min(top, len(table)))
+            for ids, cosines in zip(best.indices.tolist(), best.values.tolist(), strict=True):
+                found.append([(self.words[row], cos) for row, cos in zip(ids, cosines, strict=True) if cos > -2])
+        return found[0] if all(isinstance(term, str) for term in terms) else found
+
+    def _inverse_lengths(self) -> Tensor:
+        """They cost as much as a search, and so are kept until the vectors change or train."""
+        weight = self.embeddings.weight
+        state = None if self.training or weight.is_inference() else (weight.data_ptr(), weight._version)
+        if state is None or self._scales is None or self._scales[0] != state:
+            self._scales = state, 1 / self.vectors.float().norm(dim=1).clamp(min=1e-12)
+        return self._scales[1]
+
+    def train(self, mode: bool = True) -> Self:
+        self._scales = None  # a fused optimiser does not count its changes in `_version`
+        return super().train(mode)
+
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embeddings
 
@@ -92,7 +169,7 @@ class SkipGramModel(WholeModel):
         """Take other vectors for the same words."""
         if value.weight.shape != self.vectors.shape:
             raise ValueError(f"the vectors must have shape {list(self.vectors.shape)}, not {list(value.weight.shape)}")
-        self.embeddings = value
+        self.embeddings, self._scales = value, None
 
     @torch.no_grad()
     def _resize_token_embeddings(
@@ -107,6 +184,8 @@ class SkipGramModel(WholeModel):
         if self.counts is not None:
             self.counts = torch.cat([self.counts[:size], self.counts.new_zeros(len(added))])
         self.words = self.words[:size] + added
+        self.__dict__.pop("word_ids", None)
+        self._scales = None
         self.word_list = _encode(self.words).to(self.word_list.device)
         self.config.vocab_size, self.config.word_bytes = size, len(self.word_list)
         return self.embeddings
@@ -124,8 +203,9 @@ class SkipGramModel(WholeModel):
         if self.context_embeddings is None:
             raise ValueError("imported vectors have no context vectors, and so no skip-gram loss")
         targets = torch.cat([context[:, None], negatives], dim=1)
-        logits = (self.context_embeddings(targets) * self.embeddings(centre)[:, None]).sum(-1).float()
+        logits = (self.embeddings(centre)[:, None] @ self.context_embeddings(targets).mT)[:, 0].float()
         if not return_loss:
             return SkipGramOutput(logits=logits)
         noise = nn.functional.softplus(logits[:, 1:]) * (negatives != context[:, None])
-        return SkipGramOutput(loss=(nn.functional.softplus(-logits[:, 0]) + noise.sum(1)).mean(), logits=logits)
+        losses = nn.functional.softplus(-logits[:, 0]) + noise.sum(1)
+        return SkipGramOutput(loss=losses.sum() / max(len(losses), 1), logits=logits)  # subsampling can leave no pair

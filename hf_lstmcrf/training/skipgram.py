@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -34,6 +35,35 @@ class Recipe:
     seed: int
 
 
+def first_vectors(words: int, dim: int, rng: np.random.Generator) -> np.ndarray:
+    """Give the small random vectors that training starts from. Context vectors start as zeros."""
+    return (rng.random((words, dim), np.float32) * 2 - 1) / dim
+
+
+class Sampler:
+    """word2vec's rules: negatives by count to the power 0.75, and frequent words kept about as their square root."""
+
+    def __init__(self, counts: np.ndarray, window: int, negatives: int, subsample: float) -> None:
+        self._window, self._negatives = window, negatives
+        noise = counts**0.75
+        self._aliases = alias_table(noise / noise.mean())
+        rarity = subsample * counts.sum() / np.maximum(counts, 1) if subsample else np.ones(len(noise))
+        self._keep = (np.sqrt(rarity) + rarity).astype(np.float32)
+
+    def windows(
+        self, read: Callable[[int, int], np.ndarray], start: int, size: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give the ids of a stretch of text, and what `draw_windows` gives for it."""
+        margin = _MARGIN * self._window
+        before = min(margin, start)
+        ids = read(start - before, start + size + margin)
+        words, windows = draw_windows(ids, before, before + size, self._keep, self._window, rng)
+        return ids[before : before + size], words, windows
+
+    def negatives(self, rows: int, rng: np.random.Generator) -> np.ndarray:
+        return draw_negatives(self._aliases, rows, self._negatives, rng)
+
+
 class SkipGramRun:
     """One run of stochastic gradient descent on `vectors` and `contexts`, with a rate that falls linearly."""
 
@@ -42,13 +72,8 @@ class SkipGramRun:
         self._rng = np.random.default_rng(recipe.seed)
         self._tables = new_table(len(corpus.words), recipe.dim), new_table(len(corpus.words), recipe.dim)
         self.vectors, self.contexts = (table[:, : recipe.dim] for table in self._tables)
-        self.vectors[:] = (self._rng.random(self.vectors.shape, np.float32) * 2 - 1) / recipe.dim
-
-        # word2vec's rules: negatives by count to the power 0.75, and frequent words kept about as their square root.
-        noise = corpus.counts**0.75
-        self._aliases = alias_table(noise / noise.mean())
-        rarity = recipe.subsample * corpus.counts.sum() / corpus.counts if recipe.subsample else np.ones(len(noise))
-        self._keep = (np.sqrt(rarity) + rarity).astype(np.float32)
+        self.vectors[:] = first_vectors(len(corpus.words), recipe.dim, self._rng)
+        self._sampler = Sampler(corpus.counts, recipe.window, recipe.negatives, recipe.subsample)
 
     def train(self, threads: int) -> list[float]:
         """Run all epochs, and give the mean loss of a pair of words in each."""
@@ -97,10 +122,6 @@ class SkipGramRun:
 
     def _block(self, start: int, rates: tuple[float, float], rng: np.random.Generator) -> tuple[int, float, int]:
         """Train on one block. Gives its number of words, its summed loss and its number of pairs."""
-        margin = _MARGIN * self._recipe.window
-        before = min(margin, start)
-        ids = self._corpus.read(start - before, start + _BLOCK + margin)
-        words, windows = draw_windows(ids, before, before + _BLOCK, self._keep, self._recipe.window, rng)
-        negatives = draw_negatives(self._aliases, len(windows), self._recipe.negatives, rng)
-        loss, pairs = descend(*self._tables, words, windows, negatives, *rates)
-        return int(np.count_nonzero(ids[before : before + _BLOCK] != SENTENCE_END)), loss, pairs
+        ids, words, windows = self._sampler.windows(self._corpus.read, start, _BLOCK, rng)
+        loss, pairs = descend(*self._tables, words, windows, self._sampler.negatives(len(windows), rng), *rates)
+        return int(np.count_nonzero(ids != SENTENCE_END)), loss, pairs

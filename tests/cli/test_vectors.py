@@ -1,5 +1,9 @@
 import inspect
+import io
+import json
 import re
+
+import pytest
 
 from hf_lstmcrf.cli.main import main
 from hf_lstmcrf.cli.vectors import _TRAINING_OPTIONS
@@ -14,6 +18,11 @@ def test_train(tmp_path, capsys):
     model = SkipGramModel.from_pretrained(tmp_path / "m")
     assert (model.words, model.vectors.shape) == (["the", "cat", "saw", "dog", "."], (5, 6))
     assert "5 vectors of 6 dimensions" in capsys.readouterr().out
+
+    (tmp_path / "text.txt").write_text("The Fox saw the dog.\n" * 3)
+    more = ["--from", str(tmp_path / "m"), "--output", str(tmp_path / "m"), "--overwrite", *options[2:-1]]
+    assert main(["vectors", "train", str(tmp_path / "text.txt"), *more]) == 0
+    assert SkipGramModel.from_pretrained(tmp_path / "m").words == [*model.words, "fox"]
 
 
 def test_import_never_overwrites_unasked(tmp_path, capsys):
@@ -31,6 +40,29 @@ def test_a_missing_text_is_one_line_and_leaves_no_folder(tmp_path, capsys):
     assert main(["vectors", "train", str(tmp_path / "absent.txt"), "--output", str(tmp_path / "m")]) == 1
     assert re.fullmatch(r"hf-lstmcrf: error: .*absent\.txt.*\n", capsys.readouterr().err)
     assert not (tmp_path / "m").exists()
+
+
+def test_queries_scores_and_export(tmp_path, capsys, monkeypatch):
+    def run(*args):
+        assert main(["vectors", args[0], "royal.txt", *args[1:]]) == 0
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "royal.txt").write_text("man 1 0 0\nwoman 0 1 0\nking 1 0 1\nqueen 0 1 1\n[red] -1 0 0\n")
+    assert re.search(r"man +king +0\.707.*man +\[red\] +-1\.000", run("nearest", "man", "queen"), re.S)
+    assert json.loads(run("analogy", "man", "king", "woman", "--top", "1", "--json"))[0]["answer"] == "queen"
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"man woman\nking queen\n")))
+    assert [row["cosine"] for row in json.loads(run("similarity", "-", "--json"))] == pytest.approx([0, 0.5])
+
+    (tmp_path / "pairs.csv").write_text("man,king,9\nman,woman,2\nman,elf,1\n")
+    (tmp_path / "questions").write_text(": royal\nman king woman queen\n")
+    assert re.search(r"pairs.csv +1.000 +2 +3.*royal +1.000 +1 +1", run("evaluate", "pairs.csv", "questions"), re.S)
+    run("export", "--output", "out.txt", "--max-words", "1")
+    assert (tmp_path / "out.txt").read_text() == "1 3\nman 1 0 0\n"
+
+    for command, message in (("nearest", "'elf' is not among"), ("analogy", "3 words a question")):
+        assert main(["vectors", command, "royal.txt", "elf"]) == 1
+        assert message in capsys.readouterr().err
 
 
 def test_help_states_the_real_defaults():

@@ -1,7 +1,9 @@
 import gzip
+import shutil
 from collections import Counter
 
 import pytest
+from datasets import Dataset, DatasetDict
 from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Regex
@@ -9,6 +11,7 @@ from tokenizers.pre_tokenizers import Split
 
 from hf_lstmcrf.data import corpus as module
 from hf_lstmcrf.data.corpus import RARE_WORD, SENTENCE_END, open_corpus
+from hf_lstmcrf.data.corpus_sources import Reader
 from hf_lstmcrf.errors import InputError
 from hf_lstmcrf.models.words import WORD_PATTERN, fold
 
@@ -57,6 +60,53 @@ def test_rare_words_have_no_id(limit):
     assert (corpus.words, corpus.running_words) == (["a", "b"], 6)
 
 
-def test_a_string_is_not_taken_for_a_list_of_letters():
-    with pytest.raises(InputError, match="list of words"):
-        read([["Ida flew"]])
+TEXT = "Ida flew.\nAnna left"
+SENTENCES = [["Ida", "flew", "."], ["Anna", "left"]]
+
+
+def test_sentences_in_memory():
+    table = Dataset.from_dict({"title": ["x", "y", "z"], "text": [*TEXT.split("\n"), None]})
+    splits = DatasetDict(test=Dataset.from_dict({"tokens": [["no"]]}), train=Dataset.from_dict({"tokens": SENTENCES}))
+    for source in ([TEXT], iter(TEXT.split("\n")), map(tuple, SENTENCES), table, table["text"], splits):
+        assert read([source])[0] == SENTENCES
+    assert read([table], reader=Reader(text_column="title"))[0] == [["x"], ["y"], ["z"]]
+
+
+def test_folders_archives_and_tables(tmp_path):
+    (tmp_path / "plain/deep").mkdir(parents=True)
+    for name, text in {"a.txt": "Ida flew.", "deep/b": "Anna left", "README.md": "no", ".DS_Store": "no"}.items():
+        (tmp_path / "plain" / name).write_text(text)
+    archives = [shutil.make_archive(tmp_path / "packed", kind, tmp_path / "plain") for kind in ("zip", "gztar")]
+    table = Dataset.from_dict({"id": [1], "text": [TEXT]})
+    table.to_parquet(tmp_path / "rows.parquet")
+    table.to_json(tmp_path / "rows.jsonl")
+    table.to_csv(tmp_path / "rows.csv")
+    table.save_to_disk(tmp_path / "saved")
+    for source in ("plain", "saved", "rows.parquet", "rows.jsonl", "rows.csv", *archives):
+        assert read([tmp_path / source])[0] == SENTENCES, source
+    assert read([tmp_path / "packed.zip/deep/b"])[0] == SENTENCES[1:]
+
+
+def test_a_hub_data_set_is_streamed_and_a_mistyped_file_is_not_asked_for(monkeypatch, tmp_path):
+    asked = []
+    rows = {"validation": [{"text": "no"}], "train": iter([{"text": TEXT}])}
+    monkeypatch.setattr("datasets.load_dataset", lambda *args, **options: asked.append((args, options)) or rows)
+    monkeypatch.chdir(tmp_path)
+    assert read(["ida/news"], reader=Reader(dataset_config="en"))[0] == SENTENCES
+    with pytest.raises(FileNotFoundError):
+        read(["texts/news.txt"])
+    assert asked == [(("ida/news", "en"), {"streaming": True})]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ([[1, 2]], "a string or a list of words"),
+        ([{"id": 1, "body": "a"}], "--text-column must name one of its columns: id, body"),
+        ({"test": [], "dev": []}, "no train split"),
+        (["PK\0\0"], "is not text"),
+    ],
+)
+def test_refusals(source, message):
+    with pytest.raises(InputError, match=message):
+        read([source])

@@ -1,9 +1,16 @@
 import numpy as np
 import pytest
+from pytest import approx
 
 from hf_lstmcrf.data import vector_files
 from hf_lstmcrf.data.vector_files import read_vectors
 from hf_lstmcrf.errors import InputError
+
+
+def binary(*words, promised=None):
+    """Entries as word2vec's own tool writes them. The vector of entry N is `[N + 0.1, 0.1]`."""
+    rows = (word + b" " + np.float32([row + 0.1, 0.1]).tobytes() + b"\n" for row, word in enumerate(words))
+    return b"%d 2\n" % (promised or len(words)) + b"".join(rows)
 
 
 @pytest.fixture
@@ -17,13 +24,14 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("header", [True, False])
-def test_reads_what_gensim_writes(tmp_path, monkeypatch, header):
+@pytest.mark.parametrize(("header", "binary"), [(True, False), (False, False), (True, True)])
+def test_reads_what_gensim_writes(tmp_path, monkeypatch, header, binary):
+    monkeypatch.setattr(vector_files, "_BLOCK", 1000)
     monkeypatch.setattr(vector_files, "_BATCH", 50)
     written = pytest.importorskip("gensim.models").KeyedVectors(7)
     rng = np.random.default_rng(0)
     written.add_vectors([f"wörd{row}" for row in range(300)], rng.normal(size=(300, 7)) * 10.0 ** np.arange(-6, 1))
-    written.save_word2vec_format(str(tmp_path / "vectors.txt"), write_header=header)
+    written.save_word2vec_format(str(tmp_path / "vectors.txt"), write_header=header, binary=binary)
     words, table = read_vectors(tmp_path / "vectors.txt")
     assert words == written.index_to_key
     np.testing.assert_array_equal(table, written.vectors)
@@ -58,6 +66,19 @@ def test_limit_and_later_words(read):
     assert read(content, 1, ["e", "New York", "absent"]) == [("a", [1]), ("New York", [4]), ("e", [5])]
 
 
+def test_limit_and_later_words_in_binary(read):
+    assert read(binary(b"a", b"b", b"c", b"d"), 1, ["c"]) == [("a", approx([0.1, 0.1])), ("c", approx([2.1, 0.1]))]
+    assert len(read(binary(b"a", b"b", b"c")[:-3], 2)) == 2
+
+
+@pytest.mark.parametrize("skip", [False, True])
+@pytest.mark.parametrize("content", [binary(b"a", b"caf\xc3", b"c"), b"a .1 .1\ncaf\xc3 1.1 .1\nc 2.1 .1\n"])
+def test_an_undecodable_word_is_named_and_later_rows_stay_aligned(read, caplog, content, skip):
+    rows = [(word, approx([row + 0.1, 0.1])) for row, word in enumerate(["a", "caf\ufffd", "c"])]
+    assert read(content, None, (), "utf-8", skip) == rows[:: 1 + skip]
+    assert "decoded: 1, first entry 2, 'caf" in caplog.text
+
+
 def test_a_repeated_word_keeps_its_first_vector_and_is_reported(read, caplog):
     assert read("a 1\na 2\nb 3\n") == [("a", [1]), ("b", [3])]
     assert "repeat" in caplog.text
@@ -73,6 +94,12 @@ def test_a_repeated_word_keeps_its_first_vector_and_is_reported(read, caplog):
         ("a 1 2\nb 3 4\nc 5 x\n", "line 3: .* finite numbers"),
         ("a 1 2\nb nan 4\n", "line 2: .* finite numbers"),
         ("3 2\na 1 2\nb 3 4\n", "promises 3 words, but the file has 2"),
+        (binary(b"a", b"b")[:-3], "entry 2 is cut short"),
+        (binary(b"a", b"b", promised=10**12), "entry 3 is cut short"),
+        (binary(b"a", b"b", promised=1), "more follows"),
+        (binary(b"a", b"New York City"), "does a word hold a space"),
+        (b"1 1\na " + np.float32("nan").tobytes(), "'a' holds other than finite"),
+        (b"\xba\x16\x4f\x2f\x0c\0\0\0", "whole fastText model"),
         ("2 3\na 1 2\nb 3 4\n", "line 1: the header gives 3"),
     ],
 )

@@ -64,6 +64,41 @@ def test_imported_vectors_have_one_table_and_no_loss(tmp_path):
         loaded(torch.tensor([0]), torch.tensor([1]), torch.tensor([[0]]))
 
 
+def test_queries_agree_with_gensim_one_by_one_and_in_batches(model, monkeypatch):
+    monkeypatch.setattr("hf_lstmcrf.models.modeling_skipgram._SCORES", 20)
+    peer = pytest.importorskip("gensim.models").KeyedVectors(5)
+    peer.add_vectors(WORDS, model.vectors.numpy())
+
+    def near(answers):
+        return [(word, pytest.approx(cosine, abs=1e-5)) for word, cosine in answers]
+
+    assert model.nearest(WORDS) == [near(peer.most_similar(word)) for word in WORDS]
+    assert model.nearest("the", top=2) == near(peer.most_similar("the", topn=2))
+    assert model.analogy("the", "李", WORDS, top=3) == [near(peer.most_similar(["李", c], ["the"], 3)) for c in WORDS]
+    assert model.analogy("the", "李", "naïve") == near(peer.most_similar(["李", "naïve"], ["the"]))
+    assert model.similarity("the", WORDS) == pytest.approx([peer.similarity("the", word) for word in WORDS], abs=1e-5)
+    assert model.similarity("the", "the") == pytest.approx(1)
+    assert model.lookup("李").tolist() == peer["李"].tolist() == model.lookup(["the", "李"])[1].tolist()
+    assert model.nearest([]) == []
+
+
+def test_queries_follow_changes_to_the_vectors(model):
+    before = model.nearest("the")
+    model.vectors.mul_(torch.arange(1, 9)[:, None])
+    assert dict(model.nearest("the")) == pytest.approx(dict(before), abs=1e-5)
+    model.resize_token_embeddings(3)
+    assert len(model.nearest("the")) == 2 and "李" not in model
+
+
+def test_an_unknown_word_is_named(model):
+    with pytest.raises(ValueError, match=r"'The' is not among the 8 words .* did you mean 'the'"):
+        model.nearest(["李", "The"])
+    with pytest.raises(ValueError, match="equally long"):
+        model.similarity(["the"], WORDS)
+    model.config.origin = {"lowercase": True}
+    assert torch.equal(model.lookup("The"), model.vectors[0])
+
+
 def test_words_and_vectors_must_match():
     with pytest.raises(ValueError, match=r"3 words .* not \[2, 2\]"):
         SkipGramModel.from_vectors(["a", "b", "c"], torch.eye(2))

@@ -1,6 +1,10 @@
 import json
 import math
 import random
+import shutil
+import signal
+import threading
+import time
 
 import pytest
 import torch
@@ -8,7 +12,7 @@ import torch
 from hf_lstmcrf.errors import InputError
 from hf_lstmcrf.models.modeling_skipgram import SkipGramModel
 from hf_lstmcrf.models.words import fold
-from hf_lstmcrf.training import skipgram
+from hf_lstmcrf.training import skipgram, vectors
 from hf_lstmcrf.training.vectors import load_vectors, train_vectors
 
 
@@ -82,6 +86,78 @@ def test_refusals(sentences, options, message):
         train_vectors([sentences], **options)
 
 
+def test_sources_may_come_one_by_one_or_in_a_list(tmp_path):
+    (tmp_path / "a.txt").write_text("a b")
+    file, options = str(tmp_path / "a.txt"), {"min_count": 1, "subsample": 0, "epochs": 1}
+    for corpus in ([file, ["c d"]], [[file, [["c", "d"]]]], [[["a", "b"], ["c", "d"]]], [["a b", "c d"]]):
+        assert train_vectors(*corpus, **options).words == list("abcd")
+
+
+def test_ctrl_c_stops_a_long_run(monkeypatch):
+    calls, descend = [], skipgram.descend
+
+    def interrupt(*args):
+        calls.append(time.sleep(0.05))
+        if len(calls) == 2:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return descend(*args)
+
+    monkeypatch.setattr(skipgram, "descend", interrupt)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    with pytest.raises(KeyboardInterrupt):
+        train_vectors(topics(15_000), threads=1)
+    signal.signal(signal.SIGINT, previous)
+    assert len(calls) < 10  # of 21 an epoch
+
+
+@pytest.mark.parametrize("imported", [False, True])
+def test_training_goes_on_with_new_words(tmp_path, imported):
+    old = train_vectors(topics(1000), dim=32, lowercase=not imported)
+    (SkipGramModel.from_vectors(old.words, old.vectors) if imported else old).save_pretrained(tmp_path / "old")
+    text = [[f"{word}x" if word.endswith("1") else word for word in words] for words in topics(1000) if words[0] < "e"]
+    new = train_vectors(text, ["Rare a0"], base=tmp_path / "old", subsample=0)
+    assert new.words[: len(old.words)] == old.words and len(new.words) == len(old.words) + 12
+    assert share_of_right_neighbours(new) > 0.95
+    assert torch.equal(new.lookup("h3"), old.lookup("h3")) and not torch.equal(new.lookup("a3"), old.lookup("a3"))
+    assert new.counts.sum() == (not imported) * old.counts.sum() + 10 * len(text) + 1
+    assert (new.config.origin["continued_from"], new.config.origin["lowercase"]) == ("old", not imported)
+    for options, message in ({"dim": 8}, "have 32 dimensions"), ({"max_words": 9}, "at least 200"):
+        with pytest.raises(InputError, match=message):
+            train_vectors(text, base=old, **options)
+
+
+def test_a_model_made_in_python_has_its_full_card():
+    model = train_vectors(topics(100), epochs=1, window=3)
+    assert "| Window | 3 |" in model.card and model.card_mark() in model.card
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_archives_here_and_on_the_hub(tmp_path, monkeypatch, kind):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/README").write_text("Two words")
+    (tmp_path / "in/wiki.vec").write_text("2 1\né 1 \nb 2 \n", "utf-8")
+    assert load_vectors(shutil.make_archive(tmp_path / "one", kind, tmp_path / "in")).words == ["é", "b"]
+    (tmp_path / "in/2d.bin").write_bytes(b"1 2\nc " + torch.ones(2).numpy().tobytes())
+    archive = shutil.make_archive(tmp_path / "two", kind, tmp_path / "in")
+    with pytest.raises(InputError, match=r"several files.*2d\.bin, wiki\.vec"):
+        load_vectors(archive)
+    with pytest.raises(InputError, match="has no file 3d"):
+        load_vectors(f"{archive}/3d.bin")
+
+    asked, name = [], archive.rpartition("/")[2]
+    monkeypatch.setattr(
+        vectors, "hf_hub_download", lambda *args, **more: asked.append((*args, *more.values())) or archive
+    )
+    for source in (archive, f"ida/glove/{name}", f"hf://datasets/ida/glove@v1/en/{name}"):
+        model = load_vectors(f"{source}/2d.bin")
+        assert (model.words, model.vectors.tolist(), model.config.origin["file"]) == (["c"], [[1, 1]], "2d.bin")
+    assert asked == [("ida/glove", name, None, None), ("ida/glove", f"en/{name}", "dataset", "v1")]
+
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:60])
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        load_vectors(archive)
+
+
 def test_a_file_and_its_saved_model_load_alike(tmp_path):
     (tmp_path / "glove.txt").write_text("a 1 2\nb 3 4\nc 5 6\n")
     load_vectors(tmp_path / "glove.txt").save_pretrained(tmp_path / "model")
@@ -104,7 +180,7 @@ def test_only_what_could_be_a_hub_id_is_asked_of_the_hub(tmp_path, monkeypatch):
 
     def refuse(name):
         asked.append(name)
-        raise OSError("not found\nand much advice")
+        raise InputError("no such file or folder")
 
     monkeypatch.setattr(SkipGramModel, "from_pretrained", refuse)
     monkeypatch.chdir(tmp_path)

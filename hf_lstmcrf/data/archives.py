@@ -1,0 +1,77 @@
+"""Files inside zip and tar archives, which are named as if the archive were a folder."""
+
+import lzma
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import smart_open
+
+from ..errors import InputError
+
+_ARCHIVE = re.compile(r".*\.(zip|tgz|tar(\.\w+)?)", re.IGNORECASE)
+_NOT_DATA = re.compile(r"(^|/)(\.[^/]|__MACOSX/|(readme|licen[cs]e)(\.\w+)?$)", re.IGNORECASE)
+
+
+def is_archive(path: Path) -> bool:
+    return bool(_ARCHIVE.fullmatch(path.name)) and not path.is_dir()
+
+
+def archive_around(path: Path) -> Path | None:
+    """Give the archive that a path such as `glove.6B.zip/glove.6B.50d.txt` leads into."""
+    return next((parent for parent in path.parents if is_archive(parent) and parent.exists()), None)
+
+
+def files_in(path: Path) -> list[Path]:
+    """Give the files under a folder or in an archive, but no hidden file, README or licence. A file gives itself."""
+    if path.is_dir():
+        names = [file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file()]
+    elif is_archive(path):
+        with _open_archive(path) as (members, _):
+            names = list(members)
+    else:
+        return [path]
+    if files := [path / name for name in sorted(names) if not _NOT_DATA.search(name)]:
+        return files
+    raise InputError(f"{path} holds no files to read")
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[Any]:
+    """Stream a file, which may be compressed or lie in an archive."""
+    if not (archive := archive_around(path)):
+        with _unpacking(path), smart_open.open(path.absolute(), "rb") as file:
+            yield file
+        return
+    with _open_archive(archive) as (members, extract):
+        if (name := path.relative_to(archive).as_posix()) not in members:
+            raise InputError(f"{archive} has no file {name}; it has {', '.join(list(members)[:10])}")
+        with extract(members[name]) as file:
+            yield smart_open.compression.compression_wrapper(file, "rb", filename=name)
+
+
+@contextmanager
+def _open_archive(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
+    """Yield the members by name, and the function that opens one."""
+    with _unpacking(path):
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as zipped:
+                yield {each.filename: each for each in zipped.infolist() if not each.is_dir()}, zipped.open
+        else:
+            with tarfile.open(path) as tar:
+                yield {Path(each.name).as_posix(): each for each in tar if each.isfile()}, tar.extractfile
+
+
+@contextmanager
+def _unpacking(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError) as error:
+        if getattr(error, "errno", None):
+            raise  # the system's own error
+        raise InputError(f"{path}: cannot be unpacked: {error}") from error
