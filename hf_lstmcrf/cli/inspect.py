@@ -6,11 +6,13 @@ from typing import Any
 
 from .data_options import DATA_HELP, add_data_options, read_options
 
-_LISTED_PLACES = 20
+_LISTED_SPANS = 20
 
 
 def add_command(commands: Any) -> None:
-    about = "Show how tagged data is read: its columns, tag scheme, sizes and labels."
+    about = (
+        "Show how tagged data is read: its columns, tag scheme, sizes, labels, ill-formed spans and shared sentences."
+    )
     parser = commands.add_parser("inspect", help="show how tagged data is read", description=about)
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     parser.add_argument("--json", action="store_true", help="print JSON, with one object a split")
@@ -22,7 +24,7 @@ def run(args: Namespace) -> None:
     from ..data.loading import read_splits
     from ..data.summary import summarize
 
-    splits = {split: summarize(parts) for split, parts in read_splits(args.data, read_options(args)).items()}
+    splits = summarize(read_splits(args.data, read_options(args)))
     if args.json:
         print(json.dumps(splits, indent=2))
     else:
@@ -45,5 +47,13 @@ def _print_summaries(splits: dict[str, dict[str, Any]]) -> None:
         names = dict.fromkeys(name for summary in summaries for name in summary[key])
         rows = [[name or "(untyped)", *(summary[key].get(name, 0) for summary in summaries)] for name in names]
         print_table(key.capitalize(), ["", *splits], rows)
-    places = [[place] for summary in summaries for place in summary["ill_formed"]]
-    print_table(f"Ill-formed spans: {len(places):,} (--json lists all)", ["place"], places[:_LISTED_PLACES])
+    spans = [list(span.values()) for summary in summaries for span in summary["ill_formed"]]
+    title = f"Ill-formed spans: {len(spans):,}" + (" (--json lists all)" if spans[_LISTED_SPANS:] else "")
+    print_table(title, ["place", "words", "tags"], spans[:_LISTED_SPANS], labels=3)
+    shared = [
+        [split, other, share["first"], share["sentences"], share["words"]]
+        for split, summary in splits.items()
+        for other, share in summary["shared"].items()
+        if share["sentences"]
+    ]
+    print_table("Shared sentences", ["split", "also in", "first at", "sentences", "words"], shared, labels=3)

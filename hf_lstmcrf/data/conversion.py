@@ -7,44 +7,55 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from ..errors import InputError
-from ..models.schemes import OUTSIDE, Span, find_spans, write_iob2
-from .spelling import are_span_tags, proper_spellings
+from ..models.schemes import OUTSIDE, find_spans, marks_spans, write_iob2
+from .span_rules import PLAIN, find_ill_formed, infer_scheme, scheme_named
+from .spelling import are_bare_types, are_span_tags, prefix_bare_type, proper_spellings
 from .tagged import TaggedText
 
 logger = logging.getLogger(__name__)
 
-PLAIN = "plain"
-
-_Run = tuple[str, ...]
-
-# The prefixes that may open and close a span, in the schemes that have a rule for it.
-_EDGES = {"IOB2": ("B", "BI"), "BIOES": ("BS", "ES"), "BMES": ("BS", "ES"), "BILOU": ("BU", "LU")}
-
 
 @dataclass
 class Converted:
-    """A text with its tags in IOB2 or plain, the scheme they were in, and the places of spans that broke its rules."""
+    """A text with its tags in IOB2 or plain, and what they were before."""
 
     text: TaggedText
     scheme: str
-    ill_formed: list[str]
+    # The tags in their own scheme, properly spelled but not mended.
+    written: list[list[str]]
+    # The `place`, `words` and `tags` of each span that breaks the scheme's rules.
+    ill_formed: list[dict[str, str]]
 
 
-def convert_tags(texts: Sequence[TaggedText], label_names: Sequence[str] | None = None) -> list[Converted]:
+def convert_tags(
+    texts: Sequence[TaggedText], label_names: Sequence[str] | None = None, scheme: str | None = None
+) -> list[Converted]:
     """Convert the texts of one source together, so that a tag means the same in all of its splits."""
+    scheme, name = scheme_named(scheme), texts[0].name
     texts = [_name_numbers(text, label_names) for text in texts]
     counts = _count_tags(texts)
-    if not are_span_tags(counts):
-        return [Converted(text, PLAIN, []) for text in texts]
+    if are_bare_types(counts, scheme):
+        if scheme is None:
+            logger.info("%s: O is read as outside any entity; --scheme plain makes it a class like the others", name)
+        texts = [_rename(text, {tag: prefix_bare_type(tag) for tag in counts}) for text in texts]
+        counts, scheme = _count_tags(texts), "IO"
+    elif scheme == PLAIN or (scheme is None and not are_span_tags(counts)):
+        # A model knows only its labels' names, and would take these for spans.
+        if marks_spans(counts) and (marked := counts.keys() - {OUTSIDE}):
+            cause = f"has span tags such as {min(marked)!r}, where plain tags are expected"
+            raise InputError(f"{name}: {cause}; --tag-column chooses another column")
+        if scheme is None and OUTSIDE in counts:
+            logger.info("%s: O is read as a class like the others; --scheme IO makes it outside any entity", name)
+        return [Converted(text, PLAIN, text.tags, []) for text in texts]
     spellings = proper_spellings(counts)
     for tag in counts:
         if tag not in spellings:
             place = next(filter(None, (text.find_tag(tag) for text in texts)))
-            raise InputError(f"{place}: the tag {tag!r} is neither O nor prefixed like B-PER, as the other tags are")
+            raise InputError(f"{place}: the tag {tag!r} is neither O nor prefixed like B-PER, as span tags must be")
     if changes := [f"{tag} as {proper}" for tag, proper in spellings.items() if tag != proper]:
         logger.info("Reading %s%s", ", ".join(changes[:5]), " and so on" if changes[5:] else "")
         texts = [_rename(text, spellings) for text in texts]
-    return [_to_iob2(text) for text in texts]
+    return [_to_iob2(text, scheme) for text in texts]
 
 
 def _count_tags(texts: Iterable[TaggedText]) -> Counter[str]:
@@ -67,43 +78,23 @@ def _name_numbers(text: TaggedText, label_names: Sequence[str] | None) -> Tagged
     return _rename(text, names)
 
 
-def _to_iob2(text: TaggedText) -> Converted:
+def _to_iob2(text: TaggedText, scheme: str | None) -> Converted:
     # Many sentences have the same run of tags, which is converted once.
-    runs = Counter(map(tuple, text.tags))
-    spans = {run: find_spans(run) for run in runs}
-    scheme = _name_scheme(runs, spans)
+    runs = list(map(tuple, text.tags))
+    iob2 = {run: write_iob2(find_spans(run), len(run)) for run in set(runs)}
+    converted = replace(text, tags=[iob2[run] for run in runs])
+    if scheme in (None, "IOB2") and converted.tags == text.tags:
+        return Converted(converted, "IOB2", text.tags, [])
+    scheme = scheme or infer_scheme(runs)
     if scheme != "IOB2":
-        logger.info("%s: the tags are in %s, and are read as IOB2", text.name, scheme)
-    ill_formed = []
-    if scheme in _EDGES:
-        opening, closing = _EDGES[scheme]
-        ill_formed = [
-            text.where(sentence, start)
-            for sentence, tags in enumerate(text.tags)
-            for start, end, _ in spans[tuple(tags)]
-            if tags[start][0] not in opening or tags[end - 1][0] not in closing
-        ]
+        logger.info("%s: the tags are in %s", text.name, scheme)
+    faults = {run: find_ill_formed(run, scheme) for run in iob2}
+    ill_formed = [
+        {"place": text.where(n, start), "words": " ".join(text.words[n][start:end]), "tags": " ".join(run[start:end])}
+        for n, run in enumerate(runs)
+        for start, end, _ in faults[run]
+    ]
     if ill_formed:
-        message = "%s: a span breaks the rules of %s (%d in all), and is read as conlleval reads it"
-        logger.warning(message, ill_formed[0], scheme, len(ill_formed))
-    iob2 = {run: write_iob2(found, len(run)) for run, found in spans.items()}
-    return Converted(replace(text, tags=[iob2[tuple(tags)] for tags in text.tags]), scheme, ill_formed)
-
-
-def _name_scheme(runs: Counter[_Run], spans: dict[_Run, list[Span]]) -> str:
-    prefixes = {tag[0] for tag in set(chain.from_iterable(runs))}
-    if prefixes & {"L", "U"}:
-        return "BILOU"
-    if "M" in prefixes:
-        return "BMES"
-    if prefixes & {"E", "S"}:
-        return "BIOES" if prefixes & {"B", "S"} else "IOE"
-    if "B" not in prefixes:
-        return "IO" if "I" in prefixes else "IOB2"
-    # IOB1 and IOB2 differ only in how they open a span that does not touch another of its type.
-    openings: Counter[str] = Counter()
-    for run, count in runs.items():
-        for start, _, kind in spans[run]:
-            if start == 0 or run[start - 1] == OUTSIDE or run[start - 1][2:] != kind:
-                openings[run[start][0]] += count
-    return "IOB1" if openings["I"] > openings["B"] else "IOB2"
+        message = "%s: a span breaks the rules of %s (%d in all, which `inspect` lists)"
+        logger.warning(message, ill_formed[0]["place"], scheme, len(ill_formed))
+    return Converted(converted, scheme, text.tags, ill_formed)

@@ -21,16 +21,20 @@ def label_names(dataset: Dataset) -> list[str]:
 
 
 def check_labels(dataset: Dataset, labels: Iterable[str], name: str) -> None:
+    """Do `check_tags` for the tags of a split."""
+    check_tags(_distinct_tags(dataset), labels, name)
+
+
+def check_tags(tags: set[str], labels: Iterable[str], name: str) -> None:
     """Warn of tags that a model with these labels cannot give, and refuse data with another kind of tag altogether."""
     known = set(labels)
-    tags = _distinct_tags(dataset)
     unknown = sorted(tags - known)
     if not unknown:
         return
     if marks_spans(known) != marks_spans(tags):
         raise InputError(
             f"{name}: has tags such as {unknown[0]!r}, but the model gives tags such as {min(known)!r}; "
-            "--tag-column chooses another column"
+            "--tag-column chooses another column, and --scheme another reading"
         )
     logger.warning("%s: the model lacks these tags, which count as missed: %s", name, ", ".join(unknown))
 

@@ -8,6 +8,7 @@ from ..models.schemes import OUTSIDE, join_tag, marks_spans
 
 _PREFIXED = re.compile(r"(?P<prefix>[BIMELSU])(?: *[-_–] *(?P<type>\S.*))?", re.IGNORECASE)
 _SUFFIXED = re.compile(r"(?P<type>.+)[-_](?P<prefix>[BIES])")
+_ENTITY_TYPES = {"PER", "PERS", "PERSON", "LOC", "LOCATION", "GPE", "ORG", "ORGANIZATION", "ORGANISATION", "MISC"}
 
 
 def parse_tag(tag: str) -> tuple[str, str] | None:
@@ -27,6 +28,24 @@ def are_span_tags(counts: Mapping[str, int]) -> bool:
     most_tags = 2 * len(parsed) >= len(counts)
     most_words = 2 * sum(counts[tag] for tag in parsed) >= sum(counts.values())
     return bool(prefixes & {"B", "I"}) and (most_tags or most_words)
+
+
+def are_bare_types(counts: Mapping[str, int], scheme: str | None = None) -> bool:
+    """Say whether tags are IO without its prefix, as in `O PERSON PERSON`.
+
+    Among parts of speech O may be a class like any other (pronouns, in ARK's Twitter tags), but never the commonest.
+    """
+    if scheme not in (None, "IO") or are_span_tags(counts):
+        return False
+    outside = counts.get(OUTSIDE, 0) + counts.get(OUTSIDE.lower(), 0)
+    others = {tag.upper(): count for tag, count in counts.items() if tag.upper() != OUTSIDE}
+    is_commonest = outside > max(others.values(), default=0)
+    return scheme == "IO" or is_commonest or (outside > 0 and not _ENTITY_TYPES.isdisjoint(others))
+
+
+def prefix_bare_type(tag: str) -> str:
+    """Spell `PERSON` as `I-PERSON`. A zero is rather a mistyped O than a type, and is left to be refused."""
+    return tag if tag in (OUTSIDE, OUTSIDE.lower(), "0") else join_tag("I", tag)
 
 
 def proper_spellings(counts: Mapping[str, int]) -> dict[str, str]:

@@ -1,17 +1,34 @@
-"""What was understood of a split, in figures."""
+"""What was understood of some data, in figures."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import Any
 
 from ..models.schemes import find_spans
-from .conversion import PLAIN, Converted
+from .conversion import Converted
 from .loading import join_documents
+from .span_rules import PLAIN
 
 
-def summarize(parts: Sequence[Converted]) -> dict[str, Any]:
-    """Give the counts, the scheme and the label distribution of one split, as plain values."""
+def summarize(splits: Mapping[str, Sequence[Converted]]) -> dict[str, dict[str, Any]]:
+    """Give each split's counts, scheme, labels and faults, as plain values."""
+    sentences = {name: {tuple(words) for part in parts for words in part.text.words} for name, parts in splits.items()}
+    return {
+        name: _describe(parts)
+        | {"shared": {other: _share(parts, sentences[other]) for other in splits if other != name}}
+        for name, parts in splits.items()
+    }
+
+
+def _share(parts: Sequence[Converted], others: set[tuple[str, ...]]) -> dict[str, Any]:
+    """Count the sentences that stand word for word among `others`, whatever their tags."""
+    found = [(part.text, n) for part in parts for n, words in enumerate(part.text.words) if tuple(words) in others]
+    first = next((text.where(n) for text, n in found), None)
+    return {"sentences": len(found), "words": sum(len(text.words[n]) for text, n in found), "first": first}
+
+
+def _describe(parts: Sequence[Converted]) -> dict[str, Any]:
     texts = [part.text for part in parts]
     sentences = [tags for text in texts for tags in text.tags]
     lengths = [len(tags) for tags in sentences]
@@ -25,7 +42,7 @@ def summarize(parts: Sequence[Converted]) -> dict[str, Any]:
         "entities": dict(Counter(span.type for span in spans).most_common()),
         "tags": dict(Counter(tag for tags in sentences for tag in tags).most_common()),
         "lengths": {"shortest": min(lengths), "median": median(lengths), "longest": max(lengths)},
-        "ill_formed": [place for part in parts for place in part.ill_formed],
+        "ill_formed": [span for part in parts for span in part.ill_formed],
         "files": [
             {"name": text.name, "format": text.format, "token_column": text.token_column, "tag_column": text.tag_column}
             for text in texts

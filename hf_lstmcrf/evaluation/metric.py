@@ -25,18 +25,20 @@ class TaggingMetric(evaluate.Metric):
         return evaluate.MetricInfo(
             description="Precision, recall and F1 of entities and of tags, token accuracy and the confusion matrix.",
             citation="",
-            inputs_description="predictions, references: one list of tag names for each sentence, in any scheme.",
+            inputs_description="predictions, references: one list of tag names for each sentence, in any scheme. "
+            "strict: count only well-formed spans. scheme, predicted_scheme: names such as IOB2 or plain.",
             features=datasets.Features({"predictions": tags, "references": tags}),
         )
 
-    def _compute(self, predictions: Sentences, references: Sentences) -> dict[str, Any]:
-        return score_tags(references, predictions)
+    def _compute(self, predictions: Sentences, references: Sentences, **options: Any) -> dict[str, Any]:
+        return score_tags(references, predictions, **options)
 
     @staticmethod
-    def for_trainer(labels: Sequence[str]) -> Callable[[Any], dict[str, float]]:
+    def for_trainer(labels: Sequence[str], **options: Any) -> Callable[[Any], dict[str, float]]:
         """Make a `compute_metrics` function for a model whose labels, in the order of their ids, are `labels`.
 
         It takes logits or tag ids, skips positions labelled -100, and gives precision, recall, f1 and accuracy.
+        The `options` are those of `compute`, such as `strict=True`.
         """
         names = np.array([labels[number] for number in range(len(labels))], dtype=object)
 
@@ -53,7 +55,7 @@ class TaggingMetric(evaluate.Metric):
                     kept = ids != _IGNORED
                     gold.append(names[ids[kept]].tolist())
                     predicted.append(names[output[kept].argmax(-1) if output.ndim == 2 else output[kept]].tolist())
-            scores = score_tags(gold, predicted)
+            scores = score_tags(gold, predicted, **options)
             return {name: scores[name] for name in ("precision", "recall", "f1", "accuracy")}
 
         return compute_metrics

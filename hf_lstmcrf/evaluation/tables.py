@@ -16,9 +16,14 @@ _UNTYPED = "(untyped)"
 
 def print_scores(scores: Mapping[str, Any]) -> None:
     """Print what `score_tags` gives: overall, by type, by tag, and the confusions."""
-    overall = [[_percent(scores[name]) for name in ("precision", "recall", "f1", "accuracy")]]
-    title = "Words, in %" if scores["mode"] == "plain" else f"Entities as {scores['mode']} counts them, in %"
-    print_table(title, ["precision", "recall", "F1", "token accuracy"], overall, labels=0)
+    if scores["mode"] == "plain":
+        print_table("Plain tags, scored by word, in %", ["accuracy"], [[_percent(scores["accuracy"])]], labels=0)
+    else:
+        mode = "as conlleval counts them"
+        if scores["mode"] == "strict":
+            mode = "in strict mode (gold as {gold}, predictions as {predicted})".format_map(scores["schemes"])
+        overall = [[_percent(scores[name]) for name in ("precision", "recall", "f1", "accuracy")]]
+        print_table(f"Entities {mode}, in %", ["precision", "recall", "F1", "token accuracy"], overall, labels=0)
     for title, heading, key in (("By entity type", "type", "entities"), ("By tag", "tag", "tags")):
         rows = [
             [name or _UNTYPED, *(_percent(row[score]) for score in ("precision", "recall", "f1")), row["support"]]

@@ -30,8 +30,9 @@ def split_tag(tag: str) -> tuple[str, str] | None:
 def marks_spans(labels: Iterable[str]) -> bool:
     """Say whether a set of labels marks spans, as opposed to giving each word a class of its own."""
     labels = set(labels)
-    # Bare letters such as U and L (upper and lower case) are classes, unless B, I or O stands among them.
-    only_letters = bool(labels) and labels <= set("MELSU")
+    # Bare letters such as U and L (upper and lower case) are classes, unless B or I stands among them, or O with no
+    # letter that needs a B before it.
+    only_letters = bool(labels) and labels <= set("MELSUO" if labels & {"M", "L"} else "MELSU")
     return not only_letters and all(split_tag(label) is not None for label in labels)
 
 

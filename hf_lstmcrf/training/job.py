@@ -22,7 +22,7 @@ from .checkpoints import Checkpoints
 from .lineage import name_source
 from .measuring import Split, measure, recipe_of
 from .output import replacing
-from .progress import Progress
+from .progress import Progress, criterion
 from .recipe import Recipe, Shape
 from .trainer import LstmCrfTrainer
 
@@ -88,7 +88,7 @@ class Job:
                 (folder / card_file(self.output)).write_text(card, "utf-8")
             checkpoints.remove()
             best = trainer.state.best_metric
-            logger.info(f"Saved the model with the best validation F1, {best:.2%}, to {self.output}")
+            logger.info(f"Saved the model with the best validation {criterion(model)}, {best:.2%}, to {self.output}")
         return splits[-1].name, splits[-1].scores
 
     def _measure(self, trainer: LstmCrfTrainer) -> list[Split]:

@@ -10,6 +10,7 @@ from datasets import Dataset
 from torch.utils.data import DataLoader
 
 from ..evaluation.scores import score_tags
+from ..models.schemes import marks_spans
 from ..models.transitions import UNKNOWN
 from ..tagging.tagger import Tagger
 from .collator import WordCollator
@@ -39,9 +40,9 @@ def measure(trainer: Any, name: str, data: Any, source: Source | None, scored: b
         split.words = sum(map(len, sentences))
         if scored and all("tags" in row for row in rows):
             predicted = Tagger(trainer.model, trainer.processing_class).tag_words(sentences)
-            split.scores = _score_known([row["tags"] for row in rows], predicted)
+            split.scores = _score_known([row["tags"] for row in rows], predicted, trainer.model)
     elif scored:
-        split.scores = _score_known(*_tag_batches(trainer, data))
+        split.scores = _score_known(*_tag_batches(trainer, data), trainer.model)
     return split
 
 
@@ -60,13 +61,14 @@ def _tag_batches(trainer: Any, data: Any) -> tuple[list[list], list[list]]:
     return gold, predicted
 
 
-def _score_known(gold: list[list], predicted: list[list]) -> dict[str, Any]:
+def _score_known(gold: list[list], predicted: list[list], model: Any) -> dict[str, Any]:
     """Score the words whose tag is known."""
     if not any(chain.from_iterable(gold)):
         return {}
     rows = zip(gold, predicted, strict=True)
     kept = [[tag for tag, known in zip(tags, truth, strict=True) if known is not None] for truth, tags in rows]
-    return score_tags([[tag for tag in tags if tag is not None] for tags in gold], kept)
+    scheme = None if marks_spans(model.config.id2label.values()) else "plain"
+    return score_tags([[tag for tag in tags if tag is not None] for tags in gold], kept, scheme=scheme)
 
 
 def recipe_of(trainer: Any) -> dict[str, Any]:

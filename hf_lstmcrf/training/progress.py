@@ -6,7 +6,14 @@ from typing import Any
 from tqdm import tqdm
 from transformers import TrainerCallback
 
+from ..models.schemes import marks_spans
+
 logger = logging.getLogger(__name__)
+
+
+def criterion(model: Any) -> str:
+    """Name the score that chooses the best epoch. For plain tags, `f1` holds the accuracy."""
+    return "F1" if marks_spans(model.config.label_names) else "accuracy"
 
 
 class Progress(TrainerCallback):
@@ -19,14 +26,15 @@ class Progress(TrainerCallback):
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self.bar.update()
 
-    def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict[str, float], **_: Any) -> None:
+    def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict[str, float], model: Any, **_: Any) -> None:
         if not state.is_world_process_zero:
             return
         loss = next(entry["loss"] for entry in reversed(state.log_history) if "loss" in entry)
+        f1 = f"F1 {metrics['eval_f1']:.2%}, " if criterion(model) == "F1" else ""
         self.bar.clear()
         logger.info(
             f"Epoch {round(state.epoch)}/{state.num_train_epochs}: loss {loss:.4f}, "
-            f"validation F1 {metrics['eval_f1']:.2%}, accuracy {metrics['eval_accuracy']:.2%}"
+            f"validation {f1}accuracy {metrics['eval_accuracy']:.2%}"
         )
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:

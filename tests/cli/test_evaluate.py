@@ -27,6 +27,81 @@ def test_a_type_that_the_model_lacks_counts_as_missed(trained_folder, tmp_path, 
     assert "B-DRUG" in output.err
 
 
-def test_a_missing_split_is_refused_before_the_model_loads(capsys):
-    assert main(["evaluate", "no-model", "sample", "--split", "extra"]) == 1
+def test_a_missing_split_is_refused(trained_folder, capsys):
+    assert main(["evaluate", str(trained_folder), "--split", "extra", "sample"]) == 1
     assert "--split can name train, validation, test" in capsys.readouterr().err
+
+
+def test_a_models_tags_are_well_formed_for_strict_mode(trained_folder, capsys):
+    found = []
+    for options in ([], ["--strict"]):
+        assert main(["evaluate", str(trained_folder), "sample", "--json", *options]) == 0
+        found.append(json.loads(capsys.readouterr().out))
+    assert found[0]["entities"] == found[1]["entities"] and found[1]["mode"] == "strict"
+
+
+@pytest.fixture
+def evaluate(tmp_path, monkeypatch, capsys):
+    """Score files, whose lines are given with commas between, and give the scores or the error."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(predicted, gold, *options):
+        files = {"predicted": predicted} | ({"gold": gold} if gold else {})
+        for name, lines in files.items():
+            (tmp_path / name).write_text(lines.replace(",", "\n"))
+        status = main(["evaluate", *files, "--json", *options])
+        output = capsys.readouterr()
+        return output.err.splitlines()[-1] if status else json.loads(output.out)
+
+    return run
+
+
+GOLD = "Ida B-PER,Berg I-PER,ran O,,Riga B-LOC"
+
+
+@pytest.mark.parametrize(
+    ("predicted", "gold", "options"),
+    [
+        ("Ida B-PER,Berg L-PER,ran O,,Riga O", GOLD, []),
+        ("Ida PER,Berg PER,ran O,,Riga O", GOLD, []),
+        ("Ida B-PER,Berg I-PER,ran O,,Riga O", "Ida PER,Berg PER,ran O,,Riga LOC", []),
+        ("Ida I-PER,Berg I-PER,ran O,,Riga O", GOLD, ["--predicted-scheme", "IOB1"]),
+        ("Ida B-PER B-PER,Berg I-PER I-PER,ran O O,,Riga B-LOC O", GOLD, []),
+        ("Ida B-PER 0.9,Berg I-PER 0.8,ran O 0.7,,Riga O 0.6", GOLD, []),
+        ("Ida NNP B-PER B-PER,Berg NNP I-PER E-PER,ran VBD O O,,Riga NNP B-LOC O", None, []),
+        ("Ida B-PER B-PER,Berg I-PER I-PER,ran O O,,Riga O B-LOC", None, ["--tag-column=3", "--predicted-column=2"]),
+    ],
+)
+def test_another_tools_predictions_are_scored(evaluate, predicted, gold, options):
+    for mode in ([], ["--strict"]):
+        found = evaluate(predicted, gold, *options, *mode)
+        assert (found["precision"], found["recall"]) == (1, 0.5)
+
+
+def test_ill_formed_runs_reach_strict_mode(evaluate, capsys):
+    both = "New B-LOC I-LOC,York I-LOC I-LOC"
+    assert (evaluate(both, None)["f1"], evaluate(both, None, "--strict")["f1"]) == (1, 0)
+    assert main(["evaluate", "predicted", "--strict"]) == 0
+    assert "strict mode (gold as IOB2, predictions as IOB2)" in capsys.readouterr().out
+
+
+def test_plain_predictions_get_accuracy(evaluate):
+    found = evaluate("I O O,saw V O,it O O,go V V,by V O", None)
+    assert (found["mode"], found["accuracy"]) == ("plain", 0.6)
+
+
+@pytest.mark.parametrize(
+    ("predicted", "gold", "cause"),
+    [
+        ("Ida O,ran O,,Riga O", GOLD, "predicted:2: the predictions have 'ran', where gold:2 has 'Berg'"),
+        ("Ida O,Berg O,ran O,Riga O", GOLD, "predicted:4: the predictions have 'Riga', where gold:3 has the end of"),
+        ("Ida O,Berg O,ran O", GOLD, "predicted:3: the predictions have no more sentences, where gold:5 has 'Riga'"),
+        (GOLD + ",,Hi O", GOLD, "predicted:7: the predictions have 'Hi', where gold has no more sentences"),
+        ("Ida N,Berg N,ran V,,Riga N", GOLD, "the predicted tags are plain, but the gold tags IOB2"),
+        (GOLD, "Ida N,Berg N,ran V,,Riga N", "--predicted-column"),
+        ("Ida B-PER O,Riga B-LOC B-ORG", "Ida B-PER O,Riga B-LOC B-ORG", "choose one with --predicted-column"),
+        (GOLD, None, "needs three columns"),
+    ],
+)
+def test_predictions_that_do_not_line_up_are_refused(evaluate, predicted, gold, cause):
+    assert cause in evaluate(predicted, gold)

@@ -10,12 +10,33 @@ def test_inspect_shows_what_was_understood(tmp_path, capsys):
     found = json.loads(capsys.readouterr().out)
     expected = {"sentences": 2, "words": 5, "documents": 1, "scheme": "IOB1", "entities": {"PER": 3, "LOC": 1}}
     assert {key: found["train"][key] for key in expected} == expected
-    assert found["validation"]["ill_formed"] == [f"{tmp_path / 'dev.txt'}:3"]
+    assert found["validation"]["ill_formed"] == [
+        {"place": f"{tmp_path / 'dev.txt'}:3", "words": "Riga", "tags": "I-LOC"}
+    ]
 
     assert main(["inspect", str(tmp_path)]) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["scheme", "IOB1", "IOB2"] in rows
     assert ["PER", "3", "1"] in rows
+    assert [f"{tmp_path / 'dev.txt'}:3", "Riga", "I-LOC"] in rows
+
+
+def test_sentences_shared_between_splits_are_counted(tmp_path, capsys):
+    (tmp_path / "train.txt").write_text("Ida B-PER\nran O\n\nHi O\n")
+    (tmp_path / "test.txt").write_text("Bye O\n\nIda O\nran O\n\nIda B-PER\nran O\n")
+    first = f"{tmp_path / 'test.txt'}:3"
+    assert main(["inspect", str(tmp_path), "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["test"]["shared"] == {"train": {"sentences": 2, "words": 4, "first": first}}
+    assert found["train"]["shared"]["test"]["sentences"] == 1
+    assert main(["inspect", str(tmp_path)]) == 0
+    assert ["test", "train", first, "2", "4"] in [line.split() for line in capsys.readouterr().out.splitlines()]
+
+
+def test_wikigold_is_iob1(shared_data, capsys):
+    assert main(["inspect", str(shared_data / "formats" / "wikigold.conll.txt"), "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)["train"]
+    assert (found["scheme"], sum(found["entities"].values()), found["ill_formed"]) == ("IOB1", 3558, [])
 
 
 def test_options_reach_the_reader_and_bad_input_gets_one_line(tmp_path, capsys):

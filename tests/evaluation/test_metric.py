@@ -31,3 +31,11 @@ def test_the_metric_computes_at_once_or_by_batches(tmp_path):
 def test_compute_metrics_takes_what_the_trainer_gives(outputs, labels):
     scores = TaggingMetric.for_trainer(["O", "B-X", "I-X"])(EvalPrediction(outputs, labels))
     assert scores == pytest.approx({"precision": 1, "recall": 0.5, "f1": 2 / 3, "accuracy": 0.8})
+
+
+def test_strict_mode_is_an_option(tmp_path):
+    sides = {"predictions": [["I-X", "I-X"]], "references": [["B-X", "I-X"]]}
+    metric = TaggingMetric(cache_dir=str(tmp_path))
+    assert (metric.compute(**sides)["f1"], metric.compute(**sides, strict=True)["f1"]) == (1, 0)
+    compute_metrics = TaggingMetric.for_trainer(["O", "B-X", "I-X"], strict=True)
+    assert compute_metrics(EvalPrediction(np.array([[2, 2]]), np.array([[1, 2]])))["f1"] == 0
