@@ -21,6 +21,8 @@ class LstmCrfConfig(VersionedConfig):
         dropout: The dropout before and after each layer.
         word_dropout: The share of words that training sees as unknown, by their characters alone.
         temperature: What the chain's scores are divided by for probabilities. It changes neither tags nor the loss.
+        trained_labels: The labels' names when the head last trained, which the model sets. They fix the chain's
+            states, so that renaming the labels later changes no tag.
     """
 
     model_type = "lstmcrf"
@@ -37,6 +39,7 @@ class LstmCrfConfig(VersionedConfig):
     dropout: float = 0.25
     word_dropout: float = 0.1
     temperature: float = 1.0
+    trained_labels: list[str] | None = None
     pad_token_id: int | None = 0
 
     def __post_init__(self, **kwargs: Any) -> None:

@@ -49,9 +49,17 @@ class _PreTrainedTagger(WholeModel):
         elif isinstance(module, nn.LSTM):
             for parameter in module.parameters():
                 init.uniform_(parameter, -(module.hidden_size**-0.5), module.hidden_size**-0.5)
+        elif isinstance(module, FrozenTable):
+            if not getattr(module.weight, "_is_hf_initialized", False):
+                module.assign(0.3 * torch.randn(module.weight.shape))
         elif isinstance(module, CRF):
             for parameter in module.parameters():
                 init.zeros_(parameter)
+
+    @property
+    def base_model(self) -> nn.Module:
+        """All but the head."""
+        return self.encoder
 
     def get_input_embeddings(self) -> nn.Module:
         """Give the word vectors."""
@@ -72,7 +80,7 @@ class _PreTrainedTagger(WholeModel):
     def _resize_token_embeddings(
         self, new_num_tokens: int | None, pad_to_multiple_of: int | None = None, mean_resizing: bool = True
     ) -> nn.Module:
-        """Cut or grow the table. A new word starts with the unknown word's vector, and so is tagged as before."""
+        """Cut or grow the table. A new word starts with the unknown word's vector."""
         table = self.encoder.vectors
         ids = torch.arange(padded_size(new_num_tokens or table.num_embeddings, pad_to_multiple_of), device=self.device)
         ids[table.num_embeddings :] = UNK_ID
@@ -174,19 +182,21 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
         old = self.config.label_names
         is_unnamed = old == tuple(f"LABEL_{number}" for number in range(len(labels)))
         if tuple(labels) != old and not is_unnamed:
-            self.classifier, self.crf = relabel(self.classifier, self.crf, old, labels)
+            self.classifier, self.crf = relabel(self.classifier, self.crf, self.states, old, labels)
+            self.config.trained_labels = None
             if untrained := [str(label) for label in labels if label not in old]:
                 logger.warning(f"These labels are new to the model and need training: {', '.join(untrained)}")
         self.config.id2label = dict(enumerate(labels))
 
     @property
     def states(self) -> States:
-        """The chain's states for the config's current labels."""
+        """The chain's states: those that the head trained with, else those of the config's labels."""
         if 2 * self.config.num_labels != self.crf.num_tags:
             raise ValueError(
                 f"the config has {self.config.num_labels} labels, but the head {self.crf.num_tags // 2}: use set_labels"
             )
-        return states_of(self.config.label_names)
+        trained = self.config.trained_labels or ()
+        return states_of(tuple(trained) if len(trained) == self.config.num_labels else self.config.label_names)
 
     def score(self, hidden: Tensor) -> tuple[Tensor, Chain]:
         """Give the emissions `(words, states)` for the encoder's last states, and the chain that they are for."""
@@ -224,6 +234,8 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
             one, so that an argmax gives the best path.
         """
         batch, last, hidden = self._encode(vector_ids, char_ids, attention_mask, position_ids, output_hidden_states)
+        if self.training and labels is not None:
+            self.config.trained_labels = list(self.config.label_names)
         states, layout = self.states, batch.layout
         emissions, chain = self.score(last)
 

@@ -41,7 +41,8 @@ class PushableModel(PreTrainedModel):
     """A model that remembers what must go to the Hub with it."""
 
     tokenizer: Any = None
-    card: str | None = None
+    # Its text, or the file that it was saved to.
+    card: str | Path | None = None
     # Where `from_pretrained` found it: an absolute path or a Hub id, and the options for reading there.
     source: tuple[str, dict[str, Any]] | None = None
     _source_stamp: tuple[int, int] | None = None
@@ -108,12 +109,24 @@ class PushableModel(PreTrainedModel):
                 self._fitting_tokenizer(tokenizer, token).save_pretrained(folder)
             self.save_pretrained(folder, max_shard_size=max_shard_size)
             repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
+            if private and not api.model_info(repo_id).private:
+                raise ValueError(f"{repo_id} exists and is public, but a private repository was asked for")
             if revision is not None and not create_pr and not revision.startswith("refs/pr"):
                 api.create_branch(repo_id, branch=revision, exist_ok=True)
-            card = ModelCard(self._card_for(repo_id, revision, token))
+            there = ""
+            with suppress(EntryNotFoundError):
+                there = Path(api.hf_hub_download(repo_id, CARD_NAMES[0], revision=revision)).read_text("utf-8")
+            card, is_theirs = (
+                ModelCard(self._card_for(repo_id, there, token)),
+                bool(there.strip()) and MARK not in there,
+            )
+            if there and not is_theirs:  # a licence, say, that was added on the Hub
+                for key, value in ModelCard(there).data.to_dict().items():
+                    if key not in ("model-index", "metrics", "datasets", "base_model") and card.data.get(key) is None:
+                        card.data[key] = value
             if added := [*([tags] if isinstance(tags, str) else tags or []), *(self.model_tags or [])]:
                 card.data["tags"] = list(dict.fromkeys([*(card.data.get("tags") or []), *added]))
-            card.save(Path(folder, CARD_NAMES[0]))
+            card.save(Path(folder, CARD_NAMES[is_theirs]))
             return api.upload_folder(
                 repo_id=repo_id,
                 folder_path=folder,
@@ -152,19 +165,15 @@ class PushableModel(PreTrainedModel):
             )
         return tokenizer
 
-    def _card_for(self, repo_id: str, revision: str | None, token: bool | str | None) -> str:
-        """Give a card of these very weights, else the README that someone wrote there, else a card with no scores."""
-        mark = self.card_mark()
-        there = ""
-        with suppress(EntryNotFoundError):
-            found = HfApi(token=token).hf_hub_download(repo_id, CARD_NAMES[0], revision=revision)
-            there = Path(found).read_text("utf-8")
+    def _card_for(self, repo_id: str, there: str, token: bool | str | None) -> str:
+        """Give a card of these very weights, else a card with no scores. `there` is the repository's."""
+        mark, own = self.card_mark(), self.card
+        if isinstance(own, Path):
+            own = own.read_text("utf-8", "replace") if own.is_file() else None
         old = [_read(*self.source, name, token) for name in CARD_NAMES] if self.source else []
-        for card in (self.card, *old, there):
+        for card in (own, *old, there):
             if card and mark in card:
                 return re.sub(r'(?m)^model_id = ".*$', f'model_id = "{repo_id}"', card)
-        if there and MARK not in there:
-            return there
         return (
             f"---\nlibrary_name: transformers\ntags:\n- hf-lstmcrf\n---\n\n# {repo_id}\n\n"
             f"A `{type(self).__name__}` of hf-lstmcrf. No scores were recorded for these weights.\n\n"

@@ -6,13 +6,20 @@ import torch
 from torch import nn
 
 from .crf import CRF
-from .transitions import states_of
+from .transitions import States, states_of
+
+
+def _keys(states: States, labels: Sequence[str]) -> list[tuple[str, bool]]:
+    """Know each state by its label's present name, and by whether it is that label's closing twin."""
+    return [(labels[label], state >= len(labels)) for state, label in enumerate(states.labels)]
 
 
 @torch.no_grad()
-def relabel(classifier: nn.Linear, crf: CRF, old: Sequence[str], new: Sequence[str]) -> tuple[nn.Linear, CRF]:
+def relabel(
+    classifier: nn.Linear, crf: CRF, states: States, old: Sequence[str], new: Sequence[str]
+) -> tuple[nn.Linear, CRF]:
     """Give a head for the labels `new`, in which the scores of and between labels that `old` has too are kept."""
-    before, after = states_of(tuple(old)).names, states_of(tuple(new)).names
+    before, after = _keys(states, old), _keys(states_of(tuple(new)), new)
     kept = [name for name in after if name in before]
     source, target = (torch.tensor([names.index(name) for name in kept], dtype=torch.long) for names in (before, after))
 

@@ -86,8 +86,10 @@ class LstmCrfTokenizer(TokenizersBackend):
         # Padding has id 0, so `or` also turns the word "[PAD]" into an unknown one.
         exact = [find(word) or UNK_ID for word in words]
         words = list(map(regular, words))
+        # An added token has no trained vector, and so comes last.
+        size, find = self.vocab_size, self.backend_tokenizer.model.token_to_id
         nearest = [
-            number if number != UNK_ID else find(word.lower()) or find(fold(word)) or UNK_ID
+            number if UNK_ID < number < size else find(word.lower()) or find(fold(word)) or number
             for word, number in zip(words, exact, strict=True)
         ]
         ids = {"input_ids": np.array(exact, np.int64), "vector_ids": np.array(nearest, np.int64)}

@@ -41,7 +41,7 @@ class States:
     """
 
     def __init__(self, labels: Sequence[str]) -> None:
-        self.label_names, self.names = list(labels), list(labels)
+        self.names = list(labels)
         owners, openers = list(range(len(labels))), list(range(len(labels)))
         tags = _split(labels) if marks_spans(labels) else []
         if all(role in "OB" or (role == "I" and ("B", kind) in tags) for role, kind in tags):
@@ -57,7 +57,7 @@ class States:
     def mend(self, labels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """Read an `I-` label that opens an entity as `B-`, as conlleval does. `offsets` bounds the sentences."""
         before = np.concatenate([[0], labels])
-        before[offsets] = len(self.label_names)
+        before[offsets] = len(self._openers)
         before = before[:-1]
         known = np.flatnonzero((labels != UNKNOWN) & (before != UNKNOWN))
         wrong = known[~self._legal_labels[before[known], labels[known]]]

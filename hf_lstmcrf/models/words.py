@@ -56,7 +56,7 @@ def pattern_like(words: Counter[str]) -> str:
         for word, seen in words.most_common()
         if re.fullmatch(r"[^\W\d_]{2,6}\.", word) and seen >= 2 and seen > words[word[:-1]]
     ]
-    return _pattern(clitics, inner, abbreviations[:_MOST_ABBREVIATIONS])
+    return _pattern(clitics, inner, sorted(abbreviations[:_MOST_ABBREVIATIONS]))
 
 
 _STRAIGHT = str.maketrans("‘’“”", "''\"\"")

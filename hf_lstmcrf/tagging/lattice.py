@@ -30,7 +30,7 @@ class Lattice:
         inputs = (torch.as_tensor(each, device=device) for each in (ids["vector_ids"], ids["char_ids"], index))
         self.emissions, self.chain = model.score(model.encoder(*inputs, self.layout)[-1])
         self.temperature, states = model.config.temperature, model.states
-        self.labels = states.label_names
+        self.labels = model.config.label_names
         self._tags = np.array(self.labels, object)[states.labels]
 
     @torch.inference_mode()

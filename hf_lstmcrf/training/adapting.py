@@ -17,7 +17,7 @@ from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.tokenization_lstmcrf import UNK_ID, LstmCrfTokenizer
 from ..models.words import pattern_like
 from ..tagging.tagger import Tagger
-from .building import count_entries
+from .building import count_entries, repeated
 from .lineage import note_base
 
 logger = logging.getLogger(__name__)
@@ -51,8 +51,7 @@ def adapt_tagger(
     before = sorted(numbers, key=numbers.__getitem__)
     counts = Counter(chain.from_iterable(train[:]["tokens"]))
     entries = count_entries(counts, old)
-    frequent = [entry for entry, count in entries.most_common() if count > 1]
-    learned = list(dict.fromkeys([*before[: model.config.learned_words], *frequent]))
+    learned = list(dict.fromkeys([*before[: model.config.learned_words], *repeated(entries)]))
     words = list(dict.fromkeys([*learned, *before]))
     logger.info(f"{len(words) - len(before):,} words are new to the model")
 

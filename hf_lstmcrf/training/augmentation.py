@@ -1,33 +1,28 @@
 """Varying the training sentences, so that the model learns contexts rather than names, and copes with real text."""
 
-import random
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from random import Random
 from typing import Any
 
 from torch.utils.data import Dataset
+from transformers import TrainerCallback
 
 from ..models.schemes import Span, find_spans, marks_spans, write_iob2
 from .collator import check_row
+from .recipe import Recipe
 
-# The share of sentences that are put in upper case, and the same again in lower case.
-_RECASED = 0.03
-# How often a sentence without a closing mark runs on into the next. In raw text nothing shows where it ends.
-_RUN_ON = 0.2
 _CLOSING = frozenset('.!?…。！？"”)')
 
 
-class VariedSentences(Dataset):
+class VariedSentences(Dataset, TrainerCallback):
     """Training rows that differ at each reading: in their mentions, their case and where they end.
 
-    Draws come from Python's generator, which Trainer seeds and keeps in its checkpoints.
-
-    Args:
-        mention_swap: The share of the mentions that give way to another one of their type.
+    A reading depends only on the seed, `epoch` and the row, so that a resumed run sees what an unbroken one would.
     """
 
-    def __init__(self, rows: Iterable[Mapping[str, Any]], mention_swap: float) -> None:
-        self.rows, self.mention_swap = list(rows), mention_swap
+    def __init__(self, rows: Iterable[Mapping[str, Any]], recipe: Recipe) -> None:
+        self.rows, self.recipe, self.epoch = list(rows), recipe, 0
         has_spans = marks_spans({tag for row in self.rows for tag in check_row(row)} - {None})
         # Where a tag is unknown, so is the extent of a mention beside it.
         self.spans = [find_spans(row["tags"]) if has_spans and None not in row["tags"] else [] for row in self.rows]
@@ -36,30 +31,36 @@ class VariedSentences(Dataset):
             for start, end, kind in spans:
                 self.mentions[kind].append(row["tokens"][start:end])
 
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.epoch = int(state.epoch or 0)
+
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, number: int) -> Mapping[str, Any]:
-        words, tags = self._sentence(number)
-        while number + 1 < len(self) and words and words[-1] not in _CLOSING and random.random() < _RUN_ON:
+        random = Random(self.recipe.seed << 96 | self.epoch << 64 | int(number))
+        words, tags = self._sentence(number, random)
+        while number + 1 < len(self) and words and words[-1] not in _CLOSING and random.random() < self.recipe.run_on:
             number += 1
-            more_words, more_tags = self._sentence(number)
+            more_words, more_tags = self._sentence(number, random)
             words, tags = words + more_words, tags + more_tags
         return {"tokens": words, "tags": tags}
 
-    def _sentence(self, number: int) -> tuple[list[str], list[str]]:
+    def _sentence(self, number: int, random: Random) -> tuple[list[str], list[str]]:
         row, spans = self.rows[number], self.spans[number]
-        words, tags = self._swap(row["tokens"], spans) if spans else (list(row["tokens"]), list(row["tags"]))
-        if (draw := random.random()) < 2 * _RECASED:
-            words = list(map(str.upper if draw < _RECASED else str.lower, words))
+        words, tags = self._swap(row["tokens"], spans, random) if spans else (list(row["tokens"]), list(row["tags"]))
+        if (draw := random.random()) < self.recipe.recase:
+            words = list(map(str.upper if draw < self.recipe.recase / 2 else str.lower, words))
         return words, tags
 
-    def _swap(self, given: list[str], spans: list[Span]) -> tuple[list[str], list[str]]:
+    def _swap(self, given: list[str], spans: list[Span], random: Random) -> tuple[list[str], list[str]]:
         words: list[str] = []
         moved, done = [], 0
         for start, end, kind in spans:
             words += given[done:start]
-            mention = random.choice(self.mentions[kind]) if random.random() < self.mention_swap else given[start:end]
+            mention = (
+                random.choice(self.mentions[kind]) if random.random() < self.recipe.mention_swap else given[start:end]
+            )
             moved.append(Span(len(words), len(words) + len(mention), kind))
             words += mention
             done = end

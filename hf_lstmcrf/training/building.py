@@ -77,7 +77,7 @@ def build_tagger(
         f"({sum(lacking) / counts.total():.1%} of the text)"
     )
     # A word seen once and without a vector stays unknown, which teaches the model what to do with unknown words.
-    learned = [entry for entry, count in entries.most_common() if count > 1]
+    learned = repeated(entries)
     others = [word for word, row in rows.items() if row < max_words or word in entries]
     words = list(dict.fromkeys([PAD, UNK, *learned, *others]))
 
@@ -102,6 +102,11 @@ def count_entries(counts: Counter[str], tokenizer: LstmCrfTokenizer) -> Counter[
     for (word, count), number in zip(counts.items(), found, strict=True):
         entries[fold(word) if number == UNK_ID else tokenizer.backend_tokenizer.id_to_token(number)] += count
     return entries
+
+
+def repeated(entries: Counter[str]) -> list[str]:
+    """Give the entries seen twice or more, the most frequent first. Ties in their first order would quote the text."""
+    return sorted((entry for entry, count in entries.items() if count > 1), key=lambda entry: (-entries[entry], entry))
 
 
 def _train_own_vectors(sentences: list[list[str]], corpus: Iterable[str | Path]) -> SkipGramModel:

@@ -75,6 +75,8 @@ class Job:
             eval_dataset=validation,
             callbacks=[Progress()],
             mention_swap=self.recipe.mention_swap,
+            recase=self.recipe.recase,
+            run_on=self.recipe.run_on,
         )
         trainer.remove_callback(PrinterCallback)
         trainer.train(resume_from_checkpoint=str(last) if last else None)

@@ -88,9 +88,11 @@ def recipe_of(trainer: Any) -> dict[str, Any]:
         "Weight decay": args.weight_decay,
         "Dropout": config.dropout,
         "Word dropout": config.word_dropout,
-        "Mentions swapped": trainer.mention_swap if isinstance(trainer.data_collator, WordCollator) else 0,
         "Seed": args.seed,
     }
+    if isinstance(trainer.data_collator, WordCollator):
+        varied = trainer.variation
+        rows |= {"Mentions swapped": varied.mention_swap, "Sentences recased": varied.recase, "Run on": varied.run_on}
     if seconds is not None:
         threads = f", threads: {torch.get_num_threads()}" if args.device.type == "cpu" else ""
         title = "Training time since resuming" if trainer.has_resumed else "Training time"

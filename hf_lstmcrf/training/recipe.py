@@ -7,7 +7,6 @@ from ..errors import InputError
 from ..models.configuration_lstmcrf import LstmCrfConfig
 
 MAX_WORDS = 130_000
-MENTION_SWAP = 0.3
 
 
 def _setting(default: Any, text: str, least: float = 0, most: float = float("inf")) -> Any:
@@ -22,7 +21,9 @@ class Recipe:
     batch_size: int = _setting(0, "sentences a step; 0 takes about 800 words, and fewer for small data")
     learning_rate: float = _setting(4e-3, "AdamW's peak rate, which falls linearly to 0", least=1e-9, most=1)
     weight_decay: float = _setting(0.01, "AdamW's weight decay")
-    mention_swap: float = _setting(MENTION_SWAP, "share of mentions swapped for others of their type", most=1)
+    mention_swap: float = _setting(0.3, "share of mentions swapped for others of their type", most=1)
+    recase: float = _setting(0.06, "share of sentences put in upper or lower case", most=1)
+    run_on: float = _setting(0.2, "share of sentences without a closing mark that run on into the next", most=0.9)
     dropout: float = _setting(LstmCrfConfig.dropout, "dropout around each LSTM layer", most=0.99)
     seed: int = _setting(0, "with the same vectors and threads, the same seed gives the same model", most=2**32 - 1)
 

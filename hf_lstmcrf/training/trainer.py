@@ -18,7 +18,7 @@ from .cards import card_file, card_title, tagger_card
 from .collator import WordCollator
 from .lineage import name_source, note_base
 from .measuring import measure, recipe_of
-from .recipe import MENTION_SWAP
+from .recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
@@ -32,13 +32,22 @@ class LstmCrfTrainer(Trainer):
 
     Args:
         mention_swap: The share of the mentions that give way, in each epoch, to another one of their type.
+        recase: The share of the sentences that are put in upper or lower case.
+        run_on: The share of the sentences without a closing mark that run on into the next, as they may in raw text.
     """
 
     data_collator: Any
     train_dataset: Any
     has_resumed = False
 
-    def __init__(self, *args: Any, mention_swap: float = MENTION_SWAP, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *args: Any,
+        mention_swap: float = Recipe.mention_swap,
+        recase: float = Recipe.recase,
+        run_on: float = Recipe.run_on,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(*args, **kwargs)
         if self.args.label_smoothing_factor or self.compute_loss_func is not None:
             raise ValueError(
@@ -47,7 +56,7 @@ class LstmCrfTrainer(Trainer):
         if self._has_tagger and self.args.train_sampling_strategy == "group_by_length":
             # Padding costs this model nothing, and grouping would reorder the predictions.
             self.args.train_sampling_strategy = "random"
-        self.mention_swap = mention_swap
+        self.variation = Recipe(mention_swap=mention_swap, recase=recase, run_on=run_on, seed=self.args.seed)
         self._card_details: dict[str, Any] = {}
         if kwargs.get("data_collator", args[2] if len(args) > 2 else None) is None:
             if self.processing_class is None:
@@ -86,7 +95,9 @@ class LstmCrfTrainer(Trainer):
         if not isinstance(collator, WordCollator) or dataset is None:
             return super().get_train_dataloader()
         rows = dataset.to_list() if hasattr(dataset, "to_list") else list(dataset)
-        self.train_dataset = VariedSentences(rows, self.mention_swap)
+        self.train_dataset = VariedSentences(rows, self.variation)
+        self.pop_callback(VariedSentences)
+        self.add_callback(self.train_dataset)
         self.data_collator = replace(collator, flatten=True)
         try:
             return super().get_train_dataloader()
@@ -120,13 +131,16 @@ class LstmCrfTrainer(Trainer):
         if not self._has_tagger:
             super().create_model_card(**details)
         elif self.is_world_process_zero():
-            self._card_details |= {key: value for key, value in details.items() if value is not None}
-            self._write_card(self.args.output_dir)
+            given = {key: value for key, value in details.items() if value is not None}
+            self._card_details |= given
+            self._write_card(self.args.output_dir, anew=bool(given))
 
-    def _write_card(self, folder: str) -> None:
-        self.model.card = self._card(card_title(folder))
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        Path(folder, card_file(folder)).write_text(self.model.card, "utf-8")
+    def _write_card(self, folder: str, anew: bool = False) -> None:
+        """Write the card, unless one of these very weights is there, which the user may have edited."""
+        file = self.model.card = Path(folder, card_file(folder)).resolve()
+        if anew or not file.exists() or self.model.card_mark() not in file.read_text("utf-8", "replace"):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(self._card(card_title(folder)), "utf-8")
 
     def _card(self, title: str) -> str:
         details, evaluated = self._card_details, self.eval_dataset

@@ -180,8 +180,9 @@ def test_the_commands_push_and_start_from_the_hub(hub, tmp_path):
         )
 
     output.mkdir()
-    for name in ("config.json", "secrets.py", "README.md"):
+    for name in ("secrets.py", "README.md"):
         (output / name).write_text("my own")
+    (output / "config.json").write_text('{"model_type": "lstmcrf"}')
     assert main([*TRAIN, "--vectors", "ida/train", "--output", str(output), "--overwrite", "--push-to-hub", "cli"]) == 0
     local, repo = Tagger.from_pretrained(output), hub.repos["ida/cli"]
     check(hub, "ida/cli", local.model, local.tokenizer)

@@ -88,3 +88,14 @@ def test_dropout_drops_its_share_and_keeps_the_mean(tiny):
 def test_word_ids_alone_are_refused(tiny):
     with pytest.raises(ValueError, match="LstmCrfTokenizer"):
         tiny()[0](input_ids=torch.tensor([[2, 3]]))
+
+
+@pytest.mark.parametrize("unnamed_first", [False, True])
+def test_renaming_the_labels_of_a_trained_head_changes_no_score(tiny, unnamed_first):
+    names = [[f"LABEL_{number}" for number in range(3)], ["O", "B-PER", "I-PER"]]
+    model, tokenizer = tiny(names[not unnamed_first])
+    inputs = encode(tokenizer, SENTENCES)
+    model.train()(**inputs, labels=torch.zeros_like(inputs["input_ids"]))
+    before = model.eval()(**inputs).logits
+    model.config.id2label = dict(enumerate(names[unnamed_first]))
+    assert torch.equal(model(**inputs).logits, before)

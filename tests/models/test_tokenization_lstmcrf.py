@@ -55,3 +55,10 @@ def test_padding_later_equals_padding_at_once(side):
 def test_windows_of_a_long_text_keep_their_characters():
     windows = TOKENIZER("a b c d e", max_length=3, stride=1, truncation=True, return_overflowing_tokens=True)
     assert windows["char_ids"] == TOKENIZER(["a b c", "c d e"])["char_ids"]
+
+
+def test_an_added_token_keeps_the_vector_of_its_lower_case_form():
+    tokenizer = LstmCrfTokenizer.from_words(["the"])
+    tokenizer.add_tokens(["The", "Oslo"])
+    encoded = tokenizer("The Oslo")
+    assert (encoded["input_ids"], encoded["vector_ids"]) == ([3, 4], [2, 4])

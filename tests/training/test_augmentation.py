@@ -1,8 +1,7 @@
-import random
-
 import pytest
 
 from hf_lstmcrf.training.augmentation import VariedSentences
+from hf_lstmcrf.training.recipe import Recipe
 
 ROWS = [
     {"tokens": ["Ida", "saw", "New", "York"], "tags": ["B-PER", "O", "B-LOC", "I-LOC"]},
@@ -11,9 +10,10 @@ ROWS = [
 
 
 def readings(rows, number, mention_swap):
-    random.seed(0)
-    varied = VariedSentences(rows, mention_swap)
-    return {(" ".join(row["tokens"]), " ".join(row["tags"])) for row in (varied[number] for _ in range(500))}
+    return {
+        (" ".join(row["tokens"]), " ".join(row["tags"]))
+        for row in (VariedSentences(rows, Recipe(mention_swap=mention_swap, seed=seed))[number] for seed in range(500))
+    }
 
 
 def test_a_mention_gives_way_only_to_one_of_its_type():
@@ -33,4 +33,4 @@ def test_plain_tags_vary_only_in_case():
 @pytest.mark.parametrize(("tags", "cause"), [(["B-PER"], "2 words but 1 tags"), ([1, 0], "tags as names")])
 def test_a_bad_row_is_not_mended_by_swapping(tags, cause):
     with pytest.raises(ValueError, match=cause):
-        VariedSentences([{"tokens": ["Ida", "ran"], "tags": tags}], mention_swap=1)
+        VariedSentences([{"tokens": ["Ida", "ran"], "tags": tags}], Recipe())

@@ -39,3 +39,11 @@ def test_the_vocabulary_is_the_first_vectors_and_the_training_words(vectors, kin
 def test_a_corpus_beside_vectors_is_refused(vectors):
     with pytest.raises(ValueError, match="not both"):
         build_tagger(TRAIN, vectors, corpus="more.txt")
+
+
+def test_the_order_of_the_vocabulary_does_not_quote_the_text():
+    secret = ["zebedee", "tested", "positive", "at", "noon"]
+    tokenizer = build_tagger(
+        Dataset.from_dict({"tokens": [secret, secret, ["x", "b", "m"]], "tags": [["O"] * 5] * 2 + [["O"] * 3]})
+    )[1]
+    assert tokenizer.convert_ids_to_tokens(range(2, 10)) == [*sorted(secret), "b", "m", "x"]

@@ -25,6 +25,8 @@ def make(tiny, tmp_path):
             processing_class=tokenizer,
             compute_loss_func=compute_loss_func,
             mention_swap=0,
+            recase=0,
+            run_on=0,
         )
 
     return make
