@@ -37,7 +37,9 @@ class Corpus:
         for start in range(0, self.length, _PIECE):
             np.add.at(counts, self._read(start, start + _PIECE), 1)
         counts = counts[1:]
-        new = known + np.argsort(-counts[known:], kind="stable")[: np.count_nonzero(counts[known:] >= min_count)]
+        # Ties go by spelling: in the order that they were met, rare words would quote the text.
+        new = np.array(sorted(known + np.flatnonzero(counts[known:] >= min_count), key=met.__getitem__), np.int64)
+        new = new[np.argsort(-counts[new], kind="stable")]
         kept = np.concatenate([np.arange(known), new])[:max_words]
         self.words = [met[index] for index in kept]
         self.counts = counts[kept]

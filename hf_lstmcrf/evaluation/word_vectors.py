@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -31,7 +32,7 @@ def score_vectors(
     if max_words < 1:
         raise InputError(f"max_words must be at least 1, not {max_words}")
     model = SkipGramModel.from_vectors(model.words[:max_words], model.vectors[:max_words])
-    spellings = {word.upper(): word for word in reversed(model.words)}
+    spellings = {_key(word): word for word in reversed(model.words)}
     scores: dict[str, list[dict[str, Any]]] = {"similarity": [], "analogies": []}
     for path in (file for given in paths for file in files_in(Path(given).expanduser())):
         with open_text(path) as file:
@@ -48,17 +49,23 @@ def score_vectors(
     return scores
 
 
+def _key(word: str) -> str:
+    return unicodedata.normalize("NFC", word).upper()
+
+
 def _read_pairs(path: Path, lines: list[_Line]) -> list[tuple[str, str, float]]:
     """Read two words and a score. The score's column is the first one after the words that holds numbers."""
     delimiter = next((mark for mark in "\t;," if mark in lines[-1][1]), " ")
     reader = csv.reader((line for _, line in lines), delimiter=delimiter, skipinitialspace=True)
     rows = [[cell.strip() for cell in row] for row in reader]
+    used = {at for row in rows for at, cell in enumerate(row) if cell}  # a spreadsheet may keep empty columns
+    rows = [[cell for at, cell in enumerate(row) if at in used] for row in rows]
     column = next((at for at, cell in enumerate(rows[-1]) if at >= 2 and _NUMBER.fullmatch(cell)), 2)
     pairs = []
     for (number, _), row in zip(lines, rows, strict=False):
         score = row[column] if column < len(row) else ""
         if _NUMBER.fullmatch(score):
-            pairs.append((row[0].upper(), row[1].upper(), float(score.replace(",", "."))))
+            pairs.append((_key(row[0]), _key(row[1]), float(score.replace(",", "."))))
         elif number != lines[0][0] or len(rows) == 1 or not score[:1].isalpha():  # else it is the header
             raise InputError(f"{path}, line {number}: expected two words and a score")
     return pairs
@@ -70,7 +77,7 @@ def _read_analogies(path: Path, lines: list[_Line]) -> dict[str, list[list[str]]
     for number, line in lines:
         if line.startswith(":"):
             section = line.strip(": \t")
-        elif len(words := line.upper().split()) == 4:
+        elif len(words := _key(line).split()) == 4:
             sections.setdefault(section, []).append(words)
         else:
             raise InputError(f"{path}, line {number}: expected four words, or ': ' and the name of a section")
@@ -104,7 +111,7 @@ def _score_analogies(
         a, b, c = ([known[question[column]] for question in covered] for column in range(3))
         correct = 0
         for (*given, answer), found in zip(covered, model.analogy(a, b, c, top=_CANDIDATES), strict=True):
-            correct += answer == next((word.upper() for word, _ in found if word.upper() not in given), None)
+            correct += answer == next((_key(word) for word, _ in found if _key(word) not in given), None)
         rows[name] = summary(correct, len(covered), len(questions))
     sums = (sum(row[key] for row in rows.values()) for key in ("correct", "covered", "total"))
     return {**summary(*sums), "sections": rows}

@@ -76,11 +76,13 @@ class SkipGramRun:
         self._sampler = Sampler(corpus.counts, recipe.window, recipe.negatives, recipe.subsample)
 
     def train(self, threads: int) -> list[float]:
-        """Run all epochs, and give the mean loss of a pair of words in each."""
+        """Run all epochs, and give the mean loss of a pair of words in each that had any."""
         threads = max(1, min(threads, self._corpus.length // (_BLOCK * _BLOCKS_A_THREAD)))
         words, began = self._recipe.epochs * self._corpus.running_words, time.perf_counter()
         with tqdm(desc="Training vectors", total=words, unit=" words", unit_scale=True, disable=None) as progress:
             losses = [self._epoch(epoch, threads, progress) for epoch in range(self._recipe.epochs)]
+        if not (losses := [loss for loss in losses if loss]):
+            raise InputError("no two words stand together: put a sentence on a line, or, in a tiny text, subsample 0")
         speed = words / (time.perf_counter() - began)
         logger.info(
             "Trained %s vectors at %s words/s, to a loss of %.3f", f"{len(self.vectors):,}", f"{speed:,.0f}", losses[-1]

@@ -96,8 +96,6 @@ def train_vectors(
             name = name_source(base.source[0])["name"] if base.source else (base.config.origin or {}).get("file")
             origin["continued_from"] = name or "earlier vectors"
         losses = run.train(threads or torch.get_num_threads())
-    if not any(losses):
-        raise InputError("no two words stand together in this text: a line must hold a sentence, not one word")
     origin |= {**asdict(recipe), "losses": [round(loss, 4) for loss in losses]}
     model = SkipGramModel.from_vectors(text.words, vectors, context_vectors=contexts, counts=counts, origin=origin)
     return _with_card(model, began)

@@ -35,7 +35,7 @@ def test_a_file_splits_as_the_tagger_splits_each_line(tmp_path_factory, lines):
     expected = [words for line in lines if (words := [word for word, _ in splitter.pre_tokenize_str(line)])]
     sentences, corpus = read([path])
     assert sentences == expected
-    counted = Counter(word for sentence in expected for word in sentence).most_common()
+    counted = Counter(sorted(word for sentence in expected for word in sentence)).most_common()
     assert list(zip(corpus.words, corpus.counts, strict=True)) == counted
 
 

@@ -49,6 +49,7 @@ def test_scores_are_gensims(tmp_path, limit):
         "word1\tword2\tPOS\tSimLex999\na\tb\tN\t1.5\nc\td\tV\t3\ne\tf\tA\t2\n",
         "# A comment\n# Word 1\tWord 2\tScore\na\tb\t1.5\nc\td\t3\ne\tf\t2\n",
         "a;b;1,5\nc;d;3\ne;f;2,0\n",
+        ",a,,b,1.5\n,c,,d,3\n,e,,f,2\n",
         "a b 1.5\nc  d 3\ne f 2\n",
     ],
 )
