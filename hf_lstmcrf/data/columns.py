@@ -4,10 +4,11 @@ Most lines recur, so each distinct line is judged once, and the file's order mat
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
-from itertools import compress, pairwise
+from itertools import count, pairwise
 from operator import itemgetter
+from sys import intern
 
 import numpy as np
 
@@ -34,7 +35,10 @@ class _ColumnFile:
     def __init__(self, name: str, lines: list[str]) -> None:
         self.name = name
         self.lines = lines
-        self.kinds = dict.fromkeys(lines, _WORD)
+        distinct: dict[str, int] = defaultdict(count().__next__)
+        # For each line, its place among the keys of `kinds`.
+        self.order = np.fromiter(map(distinct.__getitem__, lines), np.intp, len(lines))
+        self.kinds = dict.fromkeys(distinct, _WORD)
         for boundary in filter(None, map(_BOUNDARY.match, self.kinds)):
             self.kinds[boundary.string] = _DOCUMENT if boundary["blank"] is None else _BLANK
 
@@ -70,11 +74,13 @@ class _ColumnFile:
         return titles[: len(rows[certain[0]])] if certain else []
 
     def _check_width(self, certain: list[str], rows: dict[str, Row], tabbed: bool) -> int:
-        widths = Counter(len(rows[line]) for line in certain)
+        widths = Counter(map(len, map(rows.__getitem__, certain)))
         width = next((width for width, _ in widths.most_common() if width > 1), 0)
         if widths[1] > 2 * widths[width]:
             line = next(line for line in certain if len(rows[line]) == 1)
             raise self._error(line, f"expected a word and a tag with a tab or a space between, not {line[:60]!r}")
+        if len(widths) > 5 and 2 * widths[width] < len(certain) and not tabbed:
+            raise self._error(certain[0], "looks like plain text, but each line needs one word and its tag")
         if len(widths) > 1:
             line = next(line for line in certain if len(rows[line]) != width)
             advice = "; only in a tab file can a word hold spaces" if len(rows[line]) > width and not tabbed else ""
@@ -89,11 +95,9 @@ class _ColumnFile:
             return
         known_tags = columns[layout.tags]
         has_spans = are_span_tags(known_tags)
-        in_sentence = {
-            line
-            for before, line in pairwise(self.lines)
-            if line in doubtful and before not in doubtful and self.kinds[before] == _WORD
-        }
+        kinds = self.kinds.items()
+        is_certain = np.array([kind == _WORD and line not in doubtful for line, kind in kinds])[self.order]
+        in_sentence = {self.lines[before + 1] for before in np.flatnonzero(is_certain[:-1] & ~is_certain[1:]).tolist()}
         for line in filter(doubtful.__contains__, self.kinds):
             row, is_inside = rows[line], line in in_sentence
             is_remark = _REMARK.match(line) is not None
@@ -114,11 +118,12 @@ class _ColumnFile:
                 self.kinds[line] = _DOCUMENT if _NEWDOC.match(line) else _COMMENT
 
     def _gather(self, rows: dict[str, Row], layout: Layout, titles: list[str], format: str) -> TaggedText:
-        kinds = np.frombuffer(bytes(map(self.kinds.__getitem__, self.lines)), np.uint8)
+        kinds = np.array(list(self.kinds.values()))[self.order]
         positions = np.flatnonzero(kinds == _WORD)
-        word_rows = list(map(rows.__getitem__, compress(self.lines, (kinds == _WORD).tobytes())))
-        words = list(map(itemgetter(layout.words), word_rows))
-        tags = list(map(str.strip, map(itemgetter(layout.tags), word_rows)))
+        no_row = ("",) * len(titles)
+        distinct = [rows[line] if kind == _WORD else no_row for line, kind in self.kinds.items()]
+        words = np.array([row[layout.words] for row in distinct], object)[self.order[positions]].tolist()
+        tags = np.array([intern(row[layout.tags].strip()) for row in distinct], object)[self.order[positions]].tolist()
         numbers = positions + 1
         for values, what in ((words, "word"), (tags, "tag")):
             if not all(values):

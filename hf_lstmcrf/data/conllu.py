@@ -34,7 +34,7 @@ def conllu_layout(name: str, rows: dict[str, Row], options: ReadOptions) -> tupl
     others = ["xpos", *span_keys]
 
     chosen = options.tag_column or "upos"
-    key = next((key for key in values if key.lower() == str(chosen).lower() and key.lower() not in _TITLES), None)
+    key = next((key for key in values if key.lower() == str(chosen).lower() and key.lower() not in _TITLES), "")
     titles = _TITLES
     if key:
         absent = OUTSIDE if are_span_tags(values[key]) else "_"

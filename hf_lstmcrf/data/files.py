@@ -34,7 +34,7 @@ def read_file(path: Path, options: ReadOptions) -> TaggedText:
         return read_parquet(path, options)
     with open_text(path, options.encoding) as file:
         start = _read_block(file)
-        if _JSON.match(start) or (path.suffix in (".json", ".jsonl") and start.lstrip().startswith(("{", "["))):
+        if _JSON.match(start) or (path.suffix in (".json", ".jsonl") and "{" in start):
             return read_json(str(path), _INNER_BOM.sub("", start + file.read()), options)
         lines = _read_lines(str(path), start, file)
     text = read_table(str(path), lines, options) or read_columns(str(path), lines, options)
@@ -49,7 +49,6 @@ def _read_block(file: TextIO) -> str:
 
 def _read_lines(name: str, block: str, file: TextIO) -> list[str]:
     lines: list[str] = []
-    shared: dict[str, str] = {}
     while block:
         if "\0" in block:
             number = len(lines) + block.count("\n", 0, block.index("\0")) + 1
@@ -58,6 +57,6 @@ def _read_lines(name: str, block: str, file: TextIO) -> list[str]:
         if len(longest := max(new, key=len)) > MAX_LINE_CHARACTERS:
             number = len(lines) + new.index(longest) + 1
             raise InputError(f"{name}:{number}: a line of more than {MAX_LINE_CHARACTERS:,} characters")
-        lines += map(shared.setdefault, new, new)
+        lines += new
         block = _read_block(file)
     return lines

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from ..errors import InputError
@@ -10,6 +11,8 @@ from .spelling import are_span_tags, parse_tag
 from .tagged import TAG_COLUMNS, WORD_COLUMNS, ReadOptions
 
 _PLACEHOLDERS = {"", "-", "_"}
+# So many different values show whether a column holds span tags.
+_ENOUGH_VALUES = 500
 
 
 class Layout(NamedTuple):
@@ -74,7 +77,7 @@ def _span_columns(free: Mapping[int, Counter[str]], words: int | None) -> list[i
         is_chunks = any(parts and parts[1] in ("NP", "VP") for parts in parsed)
         return not is_chunks, all(parsed), counts.total() - counts[OUTSIDE], number
 
-    found = [number for number, counts in free.items() if are_span_tags(counts)]
+    found = [number for number, counts in free.items() if are_span_tags(dict(islice(counts.items(), _ENOUGH_VALUES)))]
     # In a tiny file the words, too, can look like tags: "I", "B-52".
     if words is None and len(found) == len(free):
         found = found[1:]

@@ -95,8 +95,8 @@ def _choose_columns(
     spans = [column for column, found in kinds.items() if "nested" in found and column not in _NOT_SPANS]
     spans += [column for column in _SPAN_COLUMNS if kinds.get(column) == {"empty"}]
 
-    tag_lists = [column for column in lists if column == options.tag_column or column.lower() in TAG_COLUMNS]
-    has_spans = bool(texts and spans) and (options.tag_column in spans or not tag_lists)
+    has_tags = options.tag_column in lists or (len(lists) > 1 and any(one.lower() in TAG_COLUMNS for one in lists))
+    has_spans = bool(texts and spans) and (options.tag_column in spans or not has_tags)
     if has_spans:
         sources, targets, usual = texts, spans, _SPAN_COLUMNS
     elif len(lists) > 1:

@@ -115,6 +115,7 @@ def _marks(span: Any) -> Iterator[_Mark]:
             | {"start": int(start), "end": int(end), "label": named}
             | {"start": int(start), "end": int(end), "labels": named}
             | {"start": int(start), "end": int(end), "type": named}
+            | {"start": int(start), "end": int(end), "entity_group": named}
             | {"start_offset": int(start), "end_offset": int(end), "label": named}
         ) if 0 <= start <= end:
             for label in named if isinstance(named, list) and named else [named]:

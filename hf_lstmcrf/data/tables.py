@@ -6,11 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, groupby, islice, pairwise
+from operator import itemgetter
 from typing import Any
 
 from ..errors import InputError
 from .cells import is_list, parse_list
-from .fields import is_quoted
+from .fields import Row, is_quoted
 from .layout import infer_layout
 from .records import read_records
 from .spelling import parse_tag
@@ -26,11 +27,13 @@ from .tagged import (
 
 logger = logging.getLogger(__name__)
 
-# The filled rows of a table, by the line on which each starts.
-_Rows = dict[int, list[str]]
+# The filled rows of a table, by the line on which each starts. Tuples spare the garbage collector.
+_Rows = dict[int, Row]
 
 _FORMATS = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "|": "CSV with bars"}
 _SAMPLE = 30
+# A row may leave out so many empty cells at its end.
+_MOST_OMITTED = 100
 _SENTENCE_ID = re.compile(r"sent(ence)?_?(#|id|idx|index|n[or]?\.?|num|number)?|s_?id")
 
 
@@ -53,7 +56,8 @@ def read_table(name: str, lines: list[str], options: ReadOptions) -> TaggedText 
     by_sentence = bool(listed) or _has_spaced_tags(first[1:], titles)
     if delimiter == "\t" and top is not None and not by_sentence and not any(map(_SENTENCE_ID.fullmatch, titles)):
         is_unbroken = max(rows) - min(rows) < len(rows)
-        if not (has_title or (is_unbroken and len(titles) > 2)):
+        has_ids = any(above[0] == row[0] and row[0].isdecimal() for above, row in pairwise(first))
+        if not (has_title or (len(titles) > 2 and (is_unbroken or (has_ids and titles[0] not in WORD_COLUMNS)))):
             return None
     _even_out(name, rows, len(header) or Counter(map(len, rows.values())).most_common(1)[0][0])
     if by_sentence:
@@ -73,11 +77,13 @@ def _find_header(sample: dict[int, str], options: ReadOptions) -> tuple[str, int
     for delimiter in _FORMATS:
         widest = 0
         for number, line in sample.items():
+            if line.startswith("# "):
+                continue
             titles = [title for cell in line.split(delimiter) if (title := _title(cell))]
             named = {title for title in titles if not title.lstrip("_").isdecimal()}
             if len(titles) > max(widest, 1) and named & words and named & tags:
                 return delimiter, number
-            widest = max(widest, 0 if line.startswith("# ") else len(titles))
+            widest = max(widest, len(titles))
     return None
 
 
@@ -88,13 +94,13 @@ def _find_delimiter(sample: list[str], lines: list[str]) -> str | None:
         return "\t" if is_unbroken and any(re.match(r"[^\t]*\d\t", line) for line in sample[:2]) else None
     for delimiter in ";,":
         parted = sum(delimiter in line[1:] and "\t" not in line for line in sample)
-        spaced = sum(" " in re.sub(rf'"[^"]*"|{delimiter} +', "", line).strip() for line in sample)
+        spaced = sum(" " in re.sub(rf'"[^"]*"|(?<=\S){delimiter} +', "", line).strip() for line in sample)
         if parted > 0.8 * len(sample) and (2 * spaced < len(sample) or (len(sample) > 4 and spaced < len(sample))):
             return delimiter
     return None
 
 
-def _has_header(first: list[list[str]]) -> bool:
+def _has_header(first: list[Row]) -> bool:
     """Recognise titles of the user's own by the column of ids or lists below them."""
     if len(first) < 2 or any(parse_tag(cell) or is_list(cell) or re.search(r"\d", cell) for cell in first[0]):
         return False
@@ -102,12 +108,12 @@ def _has_header(first: list[list[str]]) -> bool:
     return has_ids or bool(_list_columns(first[1:]))
 
 
-def _list_columns(rows: list[list[str]]) -> list[int]:
+def _list_columns(rows: list[Row]) -> list[int]:
     columns = [[cell.strip() for cell in column if cell.strip()] for column in zip(*rows, strict=False)]
     return [number for number, cells in enumerate(columns) if cells and 2 * sum(map(is_list, cells)) > len(cells)]
 
 
-def _has_spaced_tags(rows: list[list[str]], titles: list[str]) -> bool:
+def _has_spaced_tags(rows: list[Row], titles: list[str]) -> bool:
     """Say whether a row holds a sentence and its tags, each as one string."""
     columns = [column for title, column in zip(titles, zip(*rows, strict=False), strict=False) if title in TAG_COLUMNS]
     return any(2 * sum(bool(re.search(r"\w[ ,]\w", cell)) for cell in column) > len(column) for column in columns)
@@ -121,25 +127,26 @@ def _split_rows(name: str, lines: list[str], top: int, delimiter: str) -> _Rows:
     has_lists = any(re.search(rf'(^|[{delimiter}]) ?"\[.', line) for line in body[:_SAMPLE])
     marked = [line.split("\t") for line in body if '"' in line]
     if delimiter == "\t" and not has_lists and not is_quoted(marked, filled):
-        rows = {number: line.split("\t") for number, line in enumerate(body, top + 1)}
+        rows = {number: tuple(line.split("\t")) for number, line in enumerate(body, top + 1)}
     else:
         rows, number = {}, top + 1
+        is_padded = any(f'{delimiter} "' in line for line in body)
         while number <= len(lines):
             rest = (lines[at] + "\n" for at in range(number - 1, len(lines)))
-            reader, first = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True), number
+            reader, first = csv.reader(rest, delimiter=delimiter, skipinitialspace=is_padded, strict=True), number
             try:
                 for row in reader:
                     # A mark that is a word opens a cell, which swallows the rows up to the next mark.
                     is_long = not has_lists and first + reader.line_num > number + 1
                     if is_long and any(cell[:1] in (delimiter, "\n") and delimiter in cell for cell in row):
                         raise csv.Error
-                    rows[number], number = row, first + reader.line_num
+                    rows[number], number = tuple(row), first + reader.line_num
             except csv.Error as error:
                 line = lines[number - 1]
-                rows[number] = line.split(delimiter)
+                rows[number] = tuple(line.split(delimiter))
                 is_bare = '"' in map(str.strip, rows[number])
                 if not is_bare and re.search(rf'" +([{delimiter}]|$)', line):  # only a stray space
-                    rows[number] = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                    rows[number] = tuple(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
                 elif not is_bare and first + reader.line_num > number + 1:
                     raise InputError(f"{name}:{number}: a quoted cell is not closed: {error}") from error
                 number += 1
@@ -149,12 +156,12 @@ def _split_rows(name: str, lines: list[str], top: int, delimiter: str) -> _Rows:
 def _even_out(name: str, rows: _Rows, width: int) -> None:
     for line, row in rows.items():
         if len(row) != width:
-            if any(map(str.strip, row[width:])):
+            if any(map(str.strip, row[width:])) or width - len(row) > _MOST_OMITTED:
                 raise InputError(f"{name}:{line}: {len(row)} cells in a table of {width} columns; is one not quoted?")
-            rows[line] = (row + [""] * width)[:width]
+            rows[line] = (row + ("",) * width)[:width]
 
 
-def _record(where: str, header: list[str], row: list[str], listed: list[int]) -> dict[str, Any]:
+def _record(where: str, header: list[str], row: Row, listed: list[int]) -> dict[str, Any]:
     try:
         cells = [parse_list(cell.strip()) if number in listed else cell for number, cell in enumerate(row)]
     except ValueError as error:
@@ -167,19 +174,20 @@ def _read_words(
 ) -> TaggedText:
     markers = {line for line, row in rows.items() if "-DOCSTART-" in row}
     places = [line for line in rows if line not in markers]
-    columns = [list(map(str.strip, cells)) for cells in zip(*map(rows.__getitem__, places), strict=True)]
+    kept = list(map(rows.__getitem__, places))
+    columns = [list(map(str.strip, map(itemgetter(at), kept))) for at in range(len(kept[0]) if kept else 0)]
     if len(columns) < 2:
         raise InputError(f"{name}: holds no tagged words")
     # A column named `sentence` holds the words only if no other does.
     ids = [number for number, title in enumerate(titles) if _SENTENCE_ID.fullmatch(title) and len(titles) > 2]
     document = next((titles.index(title) for title in DOCUMENT_COLUMNS if title in titles), None)
-    after_blank = [not lines[line - 2].strip(' \t,;|"') for line in places[1:]]
-    if not ids and not any(after_blank):
-        ids = _unnamed_ids(columns, titles)
+    # Where a column is named as the sentence id, an empty row means nothing.
+    after_blank = [not ids and not lines[line - 2].strip(' \t,;|"') for line in places[1:]]
+    ids = ids or _unnamed_ids(columns, titles)
     aside = {*ids, document}
-    counts = [Counter(["" if number in aside else cell for cell in cells]) for number, cells in enumerate(columns)]
+    counts = [Counter([""] if number in aside else cells) for number, cells in enumerate(columns)]
     layout = infer_layout(name, counts, ["" if at in aside else title for at, title in enumerate(titles)], options)
-    words = [word or rows[line][layout.words] for word, line in zip(columns[layout.words], places, strict=True)]
+    words = [word or row[layout.words] for word, row in zip(columns[layout.words], kept, strict=True)]
     for values, what in ((words, "word"), (columns[layout.tags], "tag")):
         if not all(values):
             raise InputError(f"{name}:{places[values.index('')]}: the {what} is missing")
@@ -189,8 +197,9 @@ def _read_words(
 
     marked = dict(zip(rows, accumulate(line in markers for line in rows), strict=True))
     documents = [marked[line] for line in places] if document is None else _fill_down(columns[document])
-    sentences = _fill_down(columns[ids[0]]) if ids else accumulate(after_blank, initial=0)
-    runs = [(key, len(list(run))) for key, run in groupby(zip(documents, sentences, strict=True))]
+    sentences = _fill_down(columns[ids[0]]) if ids else [""] * len(places)
+    keys = zip(documents, sentences, accumulate(after_blank, initial=0), strict=True)
+    runs = [(key, len(list(run))) for key, run in groupby(keys)]
     if repeated := len(runs) - len({key for key, _ in runs}):
         logger.warning("%s: sentence ids come back after others (%d times); each run is a sentence", name, repeated)
     bounds = list(pairwise(accumulate((length for _, length in runs), initial=0)))
@@ -211,7 +220,7 @@ def _read_words(
 def _unnamed_ids(columns: list[list[str]], titles: list[str]) -> list[int]:
     """Find the column of sentence ids by its values. A word's number in its sentence is turned into such an id."""
     found = []
-    for number, cells in enumerate(columns if len(columns) > 2 else ()):
+    for number, cells in enumerate(columns if titles and len(columns) > 2 else columns[:-2]):
         if (titles and titles[number] in (*WORD_COLUMNS, *TAG_COLUMNS)) or not re.search(r"\d", cells[0]):
             continue
         runs = [value for value, _ in groupby(_fill_down(cells))]
@@ -226,4 +235,5 @@ def _unnamed_ids(columns: list[list[str]], titles: list[str]) -> list[int]:
 
 
 def _fill_down(cells: Sequence[str]) -> list[str]:
-    return list(accumulate(cells, lambda above, cell: cell or above))
+    above = ""
+    return [above := cell or above for cell in cells]

@@ -115,6 +115,7 @@ def test_plain_tags_first_or_after_an_index(read):
         ("Ida\tB-PER\n#\nwins\tO\n", "data.txt:2: 1 column where"),
         ("Ida\tB-PER\nran\t\nfar\tO\n", "data.txt:2: the tag is missing"),
         ("Ida\tB-PER\n\tO\n", "data.txt:2: the word is missing"),
+        ("".join("so " * n + "on\n" for n in range(9)), "data.txt:1: looks like plain text"),
         ("Ida\nran\n", "data.txt:1: expected a word and a tag"),
         ("Ida B-PER\nran O\n\nfar 0\n", "data.txt:4: the tag '0' is neither O nor prefixed"),
         ("dogs dog NOUN\nran run VERB\n", "choose one with --tag-column"),

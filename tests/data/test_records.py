@@ -34,6 +34,7 @@ def task(text, *results, **annotation):
         [{"text": TEXT, "entities": [{"start_offset": 0, "end_offset": 8, "label": "PER"}]}, {"text": "No"}],
         [task(TEXT, {"value": REGION}, {"type": "relation"}, {"type": "choices", "value": SPAN}), task("No")],
         [{"text": TEXT, "label": [REGION], "annotator": 1}, {"text": "No", "annotator": 1}],
+        [{"text": TEXT, "entities": [{**SPAN, "entity_group": "PER"}], "tags": ["news"]}, {"text": "No"}],
         [[TEXT, {"entities": [[0, 8, "PER"]]}], ["No", {"entities": []}]],
     ],
 )

@@ -7,6 +7,7 @@ from datasets import Dataset
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hf_lstmcrf.data.loading import load_tagged
 from hf_lstmcrf.errors import InputError
 
 CLEAN = {"tokens": [["Ida", "Berg", "ran"], ["null", "NA"]], "tags": [["B-PER", "I-PER", "O"], ["O", "B-LOC"]]}
@@ -47,6 +48,24 @@ def test_titles_of_ones_own(read):
     assert read(FIRST, tag_column="POS")["tags"] == [["NNP", "NNP", "VBD"], ["JJ", "NN"]]
 
 
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+def test_a_stray_empty_row_does_not_hide_the_ids(read, delimiter):
+    content = EVERY.replace("sentence_id", "id") + "\n3,Bo,B-PER\n"
+    assert read(content.replace(",", delimiter))["tokens"] == [*CLEAN["tokens"], ["Bo"]]
+
+
+def test_commas_in_tags_do_not_make_a_table(read):
+    assert read("a N,Sg\nb N,Pl\n, P,X\nc V,Sg\nd V,Pl\n")["tokens"] == [["a", "b", ",", "c", "d"]]
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+def test_a_real_corpus_survives_a_table(read, shared_data, delimiter):
+    corpus = load_tagged(shared_data / "wnut17" / "emerging.dev.conll")["train"]
+    frame = corpus.to_pandas()
+    assert read(frame.to_csv(sep=delimiter)) == corpus.to_dict()
+    assert read(frame.explode(["tokens", "tags"]).to_csv(sep=delimiter)) == corpus.to_dict()
+
+
 def test_documents(read):
     found = read("doc_id,sentence_id,word,tag\na,1,Ida,B-PER\nb,1,Bo,B-PER\nb,2,ran,O\n")
     assert (found["tokens"], found["document_id"]) == ([["Ida"], ["Bo"], ["ran"]], [0, 1, 1])
@@ -62,7 +81,7 @@ def test_bare_quotation_marks_are_words(read, words, row, delimiter):
 
 
 WORDS = st.sampled_from(
-    ["Ida", ",", ";", '"', "'", "n't", '"hi"', "a b", "[", "]", "[1]", "\\", "#", "NaN", "007", "é"]
+    ["Ida", " ", ",", ";", '"', "'", "n't", '"hi"', "a b", "[", "]", "[1]", "\\", "#", "NaN", "007", "é"]
 )
 SENTENCES = st.lists(st.lists(WORDS, min_size=1, max_size=25), min_size=1, max_size=4)
 
@@ -91,6 +110,7 @@ def test_spans_in_cells(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        ("word,tag" + ",x" * 200 + "\nIda,O\n", "data.txt:2: 2 cells in a table of 202"),
         ("word,tag\n", "data.txt: holds no tagged words"),
         (EVERY.replace("ran", "1,000"), "data.txt:4: 4 cells in a table of 3 columns"),
         (EVERY.replace("ran,O", "ran"), "data.txt:4: the tag is missing"),
