@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 _BLOCK = 1 << 13  # words that a thread takes at a time
 _MARGIN = 8  # windows read on either side of a block, since subsampling lets a window reach further
 _BLOCKS_A_THREAD = 8  # on less text, more threads only fight over the same few rows
+_FEW = 5  # the least count that subsampling takes for frequent, or it would leave nothing of a tiny text
 _LAST_RATE = 0.004  # as a share of the first
 
 
@@ -47,7 +48,7 @@ class Sampler:
         self._window, self._negatives = window, negatives
         noise = counts**0.75
         self._aliases = alias_table(noise / noise.mean())
-        rarity = subsample * counts.sum() / np.maximum(counts, 1) if subsample else np.ones(len(noise))
+        rarity = max(subsample * counts.sum(), _FEW) / np.maximum(counts, 1) if subsample else np.ones(len(noise))
         self._keep = (np.sqrt(rarity) + rarity).astype(np.float32)
 
     def windows(
@@ -82,7 +83,7 @@ class SkipGramRun:
         with tqdm(desc="Training vectors", total=words, unit=" words", unit_scale=True, disable=None) as progress:
             losses = [self._epoch(epoch, threads, progress) for epoch in range(self._recipe.epochs)]
         if not (losses := [loss for loss in losses if loss]):
-            raise InputError("no two words stand together: put a sentence on a line, or, in a tiny text, subsample 0")
+            raise InputError("no two words stand together in this text: a line must hold a sentence, not one word")
         speed = words / (time.perf_counter() - began)
         logger.info(
             "Trained %s vectors at %s words/s, to a loss of %.3f", f"{len(self.vectors):,}", f"{speed:,.0f}", losses[-1]

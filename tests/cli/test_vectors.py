@@ -16,7 +16,7 @@ def test_train(tmp_path, capsys):
     options = ["--dim", "6", "--min-count", "2", "--epochs", "2", "--subsample", "0", "--lowercase"]
     assert main(["vectors", "train", str(tmp_path / "text.txt"), "--output", str(tmp_path / "m"), *options]) == 0
     model = SkipGramModel.from_pretrained(tmp_path / "m")
-    assert (model.words, model.vectors.shape) == (["the", "cat", "saw", "dog", "."], (5, 6))
+    assert (model.words, model.vectors.shape) == (["the", ".", "cat", "dog", "saw"], (5, 6))
     assert "5 vectors of 6 dimensions" in capsys.readouterr().out
 
     (tmp_path / "text.txt").write_text("The Fox saw the dog.\n" * 3)

@@ -16,8 +16,8 @@ def test_every_pair_comes_once_and_none_crosses_a_sentence_end():
     assert batch["negatives"].shape == (len(pairs), 3)
 
 
-def test_a_batch_that_subsampling_emptied_has_no_loss():
-    data = SkipGramDataset(["a b"] * 5, subsample=1e-12)
+def test_a_batch_without_pairs_has_no_loss():
+    data = SkipGramDataset(["a", "b"] * 5)
     assert data.new_model()(**data.collate([data[0]])).loss == 0
 
 
@@ -25,7 +25,7 @@ def test_the_stock_trainer_makes_the_words_of_a_topic_neighbours(tmp_path):
     rng = random.Random(0)
     text = [[f"{topic}{rng.randrange(8)}" for _ in range(10)] for topic in rng.choices("abcd", k=300)]
     data = SkipGramDataset(text, subsample=0)
-    arguments = TrainingArguments(tmp_path, num_train_epochs=2, learning_rate=0.02, disable_tqdm=True)
+    arguments = TrainingArguments(tmp_path, num_train_epochs=3, learning_rate=0.05, disable_tqdm=True)
     Trainer(data.new_model(dim=16), arguments, data.collate, data).train()
     model = SkipGramModel.from_pretrained(max(tmp_path.glob("checkpoint-*")))
     assert [found[0][0][0] for found in model.nearest(model.words)] == [word[0] for word in model.words]

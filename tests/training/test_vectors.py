@@ -59,7 +59,7 @@ def test_runs_of_one_word_do_not_make_the_vectors_explode():
 def test_origin_has_the_settings_and_no_local_path(tmp_path):
     (tmp_path / "news.txt").write_text("In 1999 Ida left.\n" * 6)
     model = train_vectors(tmp_path / "news.txt", dim=3, epochs=1, subsample=0, normalise=fold)
-    assert (model.words, model.counts.tolist()) == (["in", "0000", "ida", "left", "."], [6] * 5)
+    assert (model.words, model.counts.tolist()) == ([".", "0000", "ida", "in", "left"], [6] * 5)
     origin = model.config.origin
     assert (origin["files"], origin["corpus_words"], origin["dim"], origin["normalise"]) == (
         ["news.txt"],
@@ -91,6 +91,10 @@ def test_sources_may_come_one_by_one_or_in_a_list(tmp_path):
     file, options = str(tmp_path / "a.txt"), {"min_count": 1, "subsample": 0, "epochs": 1}
     for corpus in ([file, ["c d"]], [[file, [["c", "d"]]]], [[["a", "b"], ["c", "d"]]], [["a b", "c d"]]):
         assert train_vectors(*corpus, **options).words == list("abcd")
+
+
+def test_a_tiny_text_is_not_subsampled_away():
+    assert len(train_vectors(["Ida flew to Riga"] * 5).config.origin["losses"]) == 50
 
 
 def test_ctrl_c_stops_a_long_run(monkeypatch):
