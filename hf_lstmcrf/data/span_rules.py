@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
+from typing import Any
 
 from ..errors import InputError
-from ..models.schemes import OUTSIDE, Span, find_spans
+from ..models.schemes import OUTSIDE, Span, find_spans, write_iob2
 
 PLAIN = "plain"
 
@@ -37,7 +38,32 @@ def scheme_named(name: str | None) -> str | None:
     return name and _NAMES[name.upper()]
 
 
-def infer_scheme(sentences: Iterable[Sequence[str]], expected: str | None = None) -> str:
+def touches_unknown(span: Span, tags: Sequence[str | None]) -> bool:
+    """Say whether a tag in a span or next to it is unknown, so that nobody can tell if the span is an entity."""
+    return None in tags[max(0, span.start - 1) : span.end + 1]
+
+
+def known_spans(tags: Sequence[str | None]) -> list[Span]:
+    """Give the spans that touch no unknown tag."""
+    return [span for span in find_spans([tag or OUTSIDE for tag in tags]) if not touches_unknown(span, tags)]
+
+
+def to_iob2(tags: Sequence[Any], scheme: str | None = None) -> list[Any]:
+    """Convert span tags, of which some may be unknown.
+
+    After an unknown word, an I- tag goes on with an entity. In a scheme in which it may open one too, it is unknown.
+    """
+    converted: list[Any] = write_iob2(find_spans([tag or OUTSIDE for tag in tags]), len(tags))
+    if None in tags:
+        for position, (before, tag) in enumerate(pairwise([OUTSIDE, *tags])):
+            if tag is None:
+                converted[position] = None
+            elif before is None and tag[0] in "IMEL":
+                converted[position] = "I" + tag[1:] if _PREFIXES[scheme or "IOB2"][0] == "B" else None
+    return converted
+
+
+def infer_scheme(sentences: Iterable[Sequence[str | None]], expected: str | None = None) -> str:
     """Name the scheme in which fewest spans are ill-formed, or the `expected` one while the tags may be in it."""
     runs = Counter(map(tuple, sentences))
     shapes: Counter[_Shape] = Counter()
@@ -52,18 +78,18 @@ def infer_scheme(sentences: Iterable[Sequence[str]], expected: str | None = None
     return best
 
 
-def has_prefixes_of(tags: Iterable[str], scheme: str) -> bool:
+def has_prefixes_of(tags: Iterable[str | None], scheme: str) -> bool:
     """Say whether the scheme has the prefix of every tag."""
-    return {tag[0] for tag in tags} <= {OUTSIDE, *_PREFIXES[scheme], *_SEPARATORS.get(scheme, "")}
+    return {tag[0] for tag in tags if tag} <= {OUTSIDE, *_PREFIXES[scheme], *_SEPARATORS.get(scheme, "")}
 
 
-def find_ill_formed(tags: Sequence[str], scheme: str) -> list[Span]:
+def find_ill_formed(tags: Sequence[str | None], scheme: str) -> list[Span]:
     """Give those of conlleval's spans that the scheme would have written otherwise."""
     return [span for span, shape in _shapes(tags) if not _is_proper(shape, scheme)]
 
 
-def _shapes(tags: Sequence[str]) -> Iterator[tuple[Span, _Shape]]:
-    for span in find_spans(tags):
+def _shapes(tags: Sequence[Any]) -> Iterator[tuple[Span, _Shape]]:
+    for span in known_spans(tags):
         start, end, kind = span
         before = start > 0 and tags[start - 1] != OUTSIDE and tags[start - 1][2:] == kind
         after = end < len(tags) and tags[end] != OUTSIDE and tags[end][2:] == kind

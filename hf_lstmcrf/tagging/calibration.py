@@ -4,21 +4,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..models.schemes import find_spans, marks_spans
-from .lattice import Lattice, word_spans
+from ..data.span_rules import known_spans, touches_unknown
+from ..models.schemes import marks_spans
+from .lattice import Lattice
 
 # Never below 1: a small validation set that is tagged without a fault does not show that doubt is uncalled for.
 _TEMPERATURES = np.geomspace(1, 4, 25).round(2).tolist()
 
 
-def judge(lattice: Lattice, gold: Sequence[Sequence[str]]) -> np.ndarray:
-    """Give a row for each entity that is found: its score, and 1 if it is right."""
-    read = find_spans if marks_spans(lattice.labels) else word_spans
-    pairs = zip(lattice.spans(lattice.best()), (set(read(tags)) for tags in gold), strict=True)
-    return np.array([(score, span in right) for found, right in pairs for span, score in found]).reshape(-1, 2)
+def judge(lattice: Lattice, gold: Sequence[Sequence[str | None]]) -> np.ndarray:
+    """Give a row for each entity that is found and that the known tags can judge: its score, and 1 if it is right."""
+    has_spans, rows = marks_spans(lattice.labels), []
+    for found, tags in zip(lattice.spans(lattice.best()), gold, strict=True):
+        if has_spans:
+            right = set(known_spans(tags))
+            rows += [(score, span in right) for span, score in found if not touches_unknown(span, tags)]
+        else:
+            rows += [(score, span.type == tag) for (span, score), tag in zip(found, tags, strict=True) if tag]
+    return np.array(rows).reshape(-1, 2)
 
 
-def fit_temperature(parts: Sequence[tuple[Lattice, Sequence[Sequence[str]]]]) -> float:
+def fit_temperature(parts: Sequence[tuple[Lattice, Sequence[Sequence[str | None]]]]) -> float:
     """Give the temperature at which the scores have the least log loss, for lattices and their gold tags."""
     best = np.inf, 1.0
     for temperature in _TEMPERATURES:

@@ -52,6 +52,13 @@ class Lattice:
             emissions = emissions - recall_bias * self.temperature * outside
         return best_path(emissions, self.chain, self.layout)
 
+    def nearest(self, tags: Sequence[Sequence[str | None]]) -> Tensor:
+        """Give the path that has most of these tags. Unlike `fix`, it takes any tags and changes no probability."""
+        if list(map(len, tags)) != self.layout.lengths.tolist():
+            raise ValueError("tags must hold, for each sentence, one tag or None a word")
+        agrees = np.array(list(chain.from_iterable(tags)), object)[:, None] == self._tags
+        return best_path(1e3 * torch.as_tensor(agrees).to(self.emissions), self.chain, self.layout)
+
     def ranked(self, count: int) -> list[list[tuple[list[str], float]]]:
         """Give each sentence's `count` likeliest tag sequences, or all if it has fewer, with their probabilities."""
         results: list[list[tuple[list[str], float]]] = [[] if length else [([], 1.0)] for length in self.layout.lengths]

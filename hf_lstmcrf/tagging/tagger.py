@@ -10,6 +10,7 @@ import torch
 from xxhash import xxh3_64
 
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
+from ..models.schemes import Span
 from ..models.sentences import sentence_starts
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from .calibration import fit_temperature
@@ -119,6 +120,21 @@ class Tagger:
         """
         return [tags for each in self._lattices(sentences, fixed) for tags in each.tags(each.best(recall_bias))]
 
+    def find_spans(
+        self, sentences: Iterable[Sequence[str]], *, recall_bias: float = 0.0
+    ) -> list[list[tuple[Span, float]]]:
+        """Give each sentence's entities as `(start, end, type)` in words, each with its probability."""
+        return [spans for each in self._lattices(sentences) for spans in each.spans(each.best(recall_bias))]
+
+    def score_spans(self, sentences: Iterable[Sequence[str]], tags: Fixed) -> list[list[tuple[Span, float]]]:
+        """Do `find_spans` for the tag sequences that agree most with `tags`, however unlikely they are."""
+        given = iter(tags)
+        return [
+            spans
+            for each in self._lattices(sentences)
+            for spans in each.spans(each.nearest(list(islice(given, len(each.layout.lengths)))))
+        ]
+
     def n_best(
         self, sentences: Iterable[Sequence[str]], n: int, *, fixed: Fixed | None = None
     ) -> list[list[tuple[list[str], float]]]:
@@ -127,7 +143,7 @@ class Tagger:
             raise ValueError(f"n must be between 1 and {_MOST_SEQUENCES}, not {n}")
         return [found for each in self._lattices(sentences, fixed, WORDS_A_PASS // n) for found in each.ranked(n)]
 
-    def calibrate(self, sentences: Iterable[Sequence[str]], tags: Iterable[Sequence[str]]) -> float:
+    def calibrate(self, sentences: Iterable[Sequence[str]], tags: Fixed) -> float:
         """Fit the model's temperature to validation data, and give it. It changes the scores, and never the tags."""
         gold = iter(tags)
         parts = [(each, list(islice(gold, len(each.layout.lengths)))) for each in self._lattices(sentences)]
