@@ -16,6 +16,7 @@ from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from .calibration import fit_temperature
 from .lattice import Lattice
 from .passes import WORDS_A_PASS, in_passes
+from .results import Results, TextEntities
 
 Fixed = Iterable[Sequence[str | None]]
 
@@ -92,7 +93,7 @@ class Tagger:
         if isinstance(texts, str):
             return self([texts], recall_bias=recall_bias)[0]
         texts = list(_listed(texts, "a list of texts"))
-        results: list[list[Entity]] = [[] for _ in texts]
+        results = Results(TextEntities(text=text) for text in texts)
         sentences = ((number, sentence) for number, text in enumerate(texts) for sentence in self.split(text))
         for group in in_passes(sentences, length=lambda item: len(item[1].words)):
             lattice = self._lattice([sentence.words for _, sentence in group])
