@@ -1,5 +1,6 @@
 """Tagging texts and words with a trained model."""
 
+import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from itertools import islice, pairwise
@@ -80,6 +81,7 @@ class Tagger:
     def _digest(self) -> str:
         config = self.model.config
         digest = xxh3_64(repr((config.label_names, config.temperature, len(self.tokenizer))).encode())
+        digest.update(pickle.dumps(self.tokenizer.backend_tokenizer.pre_tokenizer))  # how it splits words
         for tensor in self.model.state_dict().values():
             digest.update(tensor.cpu().contiguous().view(torch.uint8).numpy())
         return digest.hexdigest()
