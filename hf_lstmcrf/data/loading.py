@@ -1,9 +1,11 @@
 """The one path from any source of tagged data to a `DatasetDict`."""
 
+import gc
 import logging
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 from uuid import uuid4
@@ -37,11 +39,12 @@ def load_tagged(
     label_names: Sequence[str] | None = None,
     dataset_config: str | None = None,
     scheme: str | None = None,
+    unknown_tag: str | None = None,
 ) -> DatasetDict:
     """Load tagged sentences as the splits `train`, `validation` and `test`, or those of them that exist.
 
-    The columns are `tokens`, `tags` (IOB2, or plain tags as they stand) and, where the source has documents,
-    `document_id`.
+    The columns are `tokens`, `tags` (IOB2, or plain tags as they stand; None if unknown) and, where the source has
+    documents, `document_id`.
 
     Args:
         source: A file (which becomes `train`), a folder of splits, a data set's id on the Hub, `conll2003`, `sample`,
@@ -52,12 +55,26 @@ def load_tagged(
         label_names: The names of tags that are bare numbers, in order from 0.
         dataset_config: The configuration of a Hub data set that has several.
         scheme: The tag scheme, such as `IOB2` or `IO`, or `plain` for tags that are each a class of their own.
+        unknown_tag: What stands for a tag that is not known, if not null or, among span tags, `?`.
     """
-    options = ReadOptions(encoding, token_column, tag_column, label_names, dataset_config, scheme)
+    options = ReadOptions(encoding, token_column, tag_column, label_names, dataset_config, scheme, unknown_tag)
     splits = read_splits(source, options)
     return DatasetDict({split: _to_dataset([part.text for part in parts]) for split, parts in splits.items()})
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes many lists and no cycles. Searching them for cycles would take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read_splits(source: Source, options: ReadOptions) -> dict[str, list[Converted]]:
     """Read each file or table of each split, and keep what was understood about it."""
     splits = _read_source(source, options)
@@ -70,7 +87,7 @@ def read_splits(source: Source, options: ReadOptions) -> dict[str, list[Converte
     for text in texts:
         if text.tag_column in texts[0].other_tag_columns and texts[0].tag_column in text.other_tag_columns:
             raise InputError(f"{text.name}: unclear which column matches {texts[0].name}; choose one with --tag-column")
-    converted = iter(convert_tags(texts, options.label_names, options.scheme))
+    converted = iter(convert_tags(texts, options.label_names, options.scheme, options.unknown_tag))
     return {split: [next(converted) for _ in parts] for split, parts in splits.items()}
 
 

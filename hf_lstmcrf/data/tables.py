@@ -27,7 +27,7 @@ from .tagged import (
 
 logger = logging.getLogger(__name__)
 
-# The filled rows of a table, by the line on which each starts. Tuples spare the garbage collector.
+# The filled rows of a table, by the line on which each starts.
 _Rows = dict[int, Row]
 
 _FORMATS = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "|": "CSV with bars"}
@@ -116,7 +116,7 @@ def _list_columns(rows: list[Row]) -> list[int]:
 def _has_spaced_tags(rows: list[Row], titles: list[str]) -> bool:
     """Say whether a row holds a sentence and its tags, each as one string."""
     columns = [column for title, column in zip(titles, zip(*rows, strict=False), strict=False) if title in TAG_COLUMNS]
-    return any(2 * sum(bool(re.search(r"\w[ ,]\w", cell)) for cell in column) > len(column) for column in columns)
+    return any(2 * sum(bool(re.search(r"[\w?][ ,][\w?]", cell)) for cell in column) > len(column) for column in columns)
 
 
 def _split_rows(name: str, lines: list[str], top: int, delimiter: str) -> _Rows:
