@@ -1,51 +1,81 @@
-"""`hf-lstmcrf tag`."""
+"""`hf-lstmcrf tag`: tag a file or a pipe, a block at a time."""
 
-import json
+import io
+import math
 import sys
 from argparse import Namespace
-from collections.abc import Iterable
+from contextlib import closing
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
-from ..tagging.passes import in_passes
-from ..tagging.tagger import Tagger
-
-# Characters a pass: about 50,000 words.
-_PASS = 250_000
+from ..errors import InputError
 
 
 def add_command(commands: Any) -> None:
-    parser = commands.add_parser("tag", help="tag text", description="Tag plain text, one text a line.")
+    about = "Tag plain text, JSON Lines or a column file of any size."
+    parser = commands.add_parser("tag", help="tag text", description=about)
     parser.add_argument("model", metavar="MODEL", help="a model's folder or Hub id")
-    parser.add_argument("file", metavar="FILE", nargs="?", default="-", help="the text (default: standard input)")
-    parser.add_argument("--format", choices=_FORMATS, default="jsonl", help="the output (default: jsonl)")
-    parser.add_argument(
-        "--encoding", help="the text's encoding (default: that of the file, or UTF-8 on standard input)"
-    )
+    # With nargs="?", older Pythons would refuse an option between MODEL and FILE.
+    parser.add_argument("file", metavar="[FILE]", default="-", help="(default: standard input)").required = False
+    text = "text is highlighted, and the default in a terminal; otherwise it is jsonl, or conll for a column file"
+    parser.add_argument("--format", choices=("text", "jsonl", "conll", "html"), help=text)
+    text = "above 0 finds more entities, and below 0 fewer but surer ones; try 1 or -1"
+    parser.add_argument("--recall-bias", metavar="X", type=float, default=0.0, help=text)
+    parser.add_argument("--device", default="cpu", help="where the model runs, such as cuda (default: cpu)")
+    group = parser.add_argument_group("reading the input")
+    text = "a text a line, a text between blank lines, one text, JSON Lines, or a word a line (default: inferred)"
+    group.add_argument("--input", choices=("lines", "paragraphs", "whole", "jsonl", "columns"), help=text)
+    text = "the JSON field with a text or a list of words; or the column of the words, counted from 1"
+    group.add_argument("--text-field", "--token-column", metavar="NAME", help=text)
+    text = "the JSON field to add (default: entities, or predicted_tags for a list of words)"
+    group.add_argument("--output-field", metavar="NAME", help=text)
+    group.add_argument("--encoding", help="the text's encoding (default: that of the file, or UTF-8 for a pipe)")
     parser.set_defaults(run=run)
 
 
-def _jsonl(tagger: Tagger, texts: list[str]) -> Iterable[str]:
-    for text, entities in zip(texts, tagger(texts), strict=True):
-        yield json.dumps({"text": text, "entities": entities}, ensure_ascii=False) + "\n"
-
-
-def _conll(tagger: Tagger, texts: list[str]) -> Iterable[str]:
-    sentences = [sentence.words for text in texts for sentence in tagger.split(text)]
-    for words, tags in zip(sentences, tagger.tag_words(sentences), strict=True):
-        yield "".join(f"{word}\t{tag}\n" for word, tag in zip(words, tags, strict=True)) + "\n"
-
-
-_FORMATS = {"jsonl": _jsonl, "conll": _conll}
-
-
 def run(args: Namespace) -> None:
-    from ..data.text import open_text
+    from rich.console import Console
 
-    piped = args.file == "-"
-    with open_text(sys.stdin.buffer if piped else args.file, args.encoding) as lines:
-        tagger = Tagger.from_pretrained(args.model)
-        # Someone who types wants each answer at once.
-        size = 1 if piped and sys.stdin.isatty() else _PASS
-        for texts in in_passes((line.rstrip("\r\n") for line in lines), size):
-            sys.stdout.writelines(_FORMATS[args.format](tagger, texts))
-            sys.stdout.flush()
+    from ..tagging.formats import PAGE_END, Formats, page_start
+    from ..tagging.inputs import Fields, kind_by_lines, kind_by_suffix, read_items
+    from ..tagging.lines import STANDARD_INPUT, read_blocks
+    from ..tagging.tagger import Tagger
+
+    if not math.isfinite(args.recall_bias):
+        raise InputError(f"--recall-bias must be a finite number, not {args.recall_bias}")
+    path = None if args.file == "-" else Path(args.file).expanduser()
+    name, kind = str(path or STANDARD_INPUT), args.input or (kind_by_suffix(path) if path else None)
+    tagger = Tagger.from_pretrained(args.model, device=_usable(args.device))
+    out, console, fields = sys.stdout, Console(), Fields(args.text_field, args.output_field)
+    if isinstance(out, io.TextIOWrapper) and not out.isatty():
+        out.reconfigure(encoding="utf-8")
+    colour = console.color_system is not None and not console.no_color
+    formats = Formats(tagger, fields, args.recall_bias, out.isatty(), colour)
+
+    # In a terminal the results show the progress themselves, and a bar would be drawn among them.
+    with closing(read_blocks(path, args.encoding, progress=not out.isatty())) as blocks:
+        first = next(blocks, [])
+        kind = kind or kind_by_lines(name, first)
+        if first and args.text_field and kind not in ("jsonl", "columns"):
+            raise InputError(f"{name}: is read as plain text, which has no fields; see --input")
+        format = args.format or ("text" if out.isatty() else "conll" if kind == "columns" else "jsonl")
+        if format == "html":
+            out.write(page_start(Path(name).name))
+        for items in read_items(name, chain([first], blocks), kind, fields):
+            if format != "conll":  # comments and boundaries have a place only among columns
+                items = [item for item in items if item.content or not item.with_tags]
+            out.writelines(getattr(formats, format)(items))
+            out.flush()
+        if format == "html":
+            out.write(PAGE_END)
+
+
+def _usable(device: str) -> str:
+    import torch
+
+    try:
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:  # by the kind of device
+        raise InputError(f"--device {device}: {str(error).splitlines()[0]}") from error
+    return device

@@ -1,0 +1,103 @@
+"""Tagging items, and writing them as JSON Lines, columns, a page or text for a terminal."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from markupsafe import Markup
+
+from ..models.schemes import find_spans, marks_spans
+from .highlight import CONTROLS, STYLE, highlight_text, paragraph_html, visible
+from .inputs import Fields, Item
+from .lattice import word_spans
+from .tagger import Tagger
+
+_PAGE = Markup("""<!DOCTYPE html>
+<html><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<style>
+:root {{ color-scheme: light dark; }}
+body {{ font: 16px system-ui, sans-serif; max-width: 50em; margin: 2em auto; padding: 0 1em; }}{style}</style>
+</head><body>
+""")
+PAGE_END = "</body></html>\n"
+
+# JSON can spell half a character, which the tokenizer cannot take.
+_HALVES = re.compile("[\ud800-\udfff]")
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def page_start(title: str) -> str:
+    return _PAGE.format(title=visible(title), style=STYLE)
+
+
+@dataclass
+class Formats:
+    """Each format is a method that gives the output for some items."""
+
+    tagger: Tagger
+    fields: Fields
+    recall_bias: float = 0.0
+    in_terminal: bool = False
+    colour: bool = False
+
+    def jsonl(self, items: list[Item]) -> Iterator[str]:
+        for item, result in zip(items, self._results(items), strict=True):
+            # The record is not written anew, so its numbers and its spelling stay exactly as they were.
+            record = item.record or _to_json({"text" if isinstance(item.content, str) else "tokens": item.content})
+            line = f"{record[:-1]}, {_to_json(self.fields.added_to(item.content))}: {_to_json(result)}}}\n"
+            yield CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
+
+    def conll(self, items: list[Item]) -> Iterator[str]:
+        sentences = [(item, words) for item in items for words in self._sentences(item.content)]
+        cells = {label: _cell(label) for label in self.tagger.model.config.label_names}
+        for (item, words), found in zip(sentences, self._tags([words for _, words in sentences]), strict=True):
+            tags = [cells[tag] for tag in found]
+            if item.with_tags:
+                yield visible(item.with_tags(tags)) if self.in_terminal else item.with_tags(tags)
+            elif words:
+                yield "".join(f"{_cell(word)}\t{tag}\n" for word, tag in zip(words, tags, strict=True)) + "\n"
+
+    def html(self, items: list[Item]) -> Iterator[str]:
+        return (paragraph_html(text, entities) for text, entities in self._shown(items))
+
+    def text(self, items: list[Item]) -> Iterator[str]:
+        for text, entities in self._shown(items):
+            yield highlight_text(text, entities, colour=self.colour) + ("\n\n" if "\n" in text else "\n")
+
+    def _results(self, items: list[Item]) -> list[Any]:
+        """Give entities for a text, and tags for words."""
+        texts = [_whole(item.content) for item in items if isinstance(item.content, str)]
+        entities = iter(self.tagger(texts, recall_bias=self.recall_bias))
+        tags = iter(self._tags([item.content for item in items if not isinstance(item.content, str)]))
+        return [next(entities if isinstance(item.content, str) else tags) for item in items]
+
+    def _tags(self, sentences: list[Any]) -> list[list[str]]:
+        whole = (list(map(_whole, words)) if _HALVES.search("".join(words)) else words for words in sentences)
+        return self.tagger.tag_words(whole, recall_bias=self.recall_bias)
+
+    def _sentences(self, content: str | list[str]) -> list[Any]:
+        return [each.words for each in self.tagger.split(_whole(content))] if isinstance(content, str) else [content]
+
+    def _shown(self, items: list[Item]) -> Iterator[tuple[str, list]]:
+        spans = find_spans if marks_spans(self.tagger.model.config.label_names) else word_spans
+        for item, result in zip(items, self._results(items), strict=True):
+            if isinstance(item.content, str):
+                yield item.content, result
+            else:
+                at = [0, *accumulate(len(word) + 1 for word in item.content)]
+                found = [{"entity_group": kind, "start": at[a], "end": at[b] - 1} for a, b, kind in spans(result)]
+                yield " ".join(item.content), found
+
+
+def _whole(text: str) -> str:
+    return text if text.isascii() else _HALVES.sub("\ufffd", text)
+
+
+def _cell(text: str) -> str:
+    return text if text.isprintable() else visible(text.replace("\t", "\\t").replace("\n", "\\n"))
