@@ -23,6 +23,7 @@ def add_data_options(parser: ArgumentParser) -> None:
         help="the names of tags that are bare numbers, in order: O,B-PER,I-PER",
     )
     group.add_argument("--scheme", metavar="NAME", help="IOB1, IOB2, IO, IOE1, IOE2, BIOES, BILOU, BMES or plain")
+    group.add_argument("--unknown-tag", metavar="TAG", help="marks an unlabelled word (default: ? among span tags)")
     group.add_argument("--dataset-config", metavar="NAME", help="the configuration of a Hub data set that has several")
     group.add_argument("--encoding", help="the encoding of text files, if not UTF-8, UTF-16 or Windows-1252")
 

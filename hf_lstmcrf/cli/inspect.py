@@ -38,6 +38,8 @@ def _print_summaries(splits: dict[str, dict[str, Any]]) -> None:
     files = [[split, *file.values()] for split, summary in splits.items() for file in summary["files"]]
     print_table("Sources", ["split", "name", "format", "word column", "tag column"], files, labels=5)
     sizes = [[key, *(summary[key] for summary in summaries)] for key in ("scheme", "documents", "sentences", "words")]
+    if any(summary["unknown"] for summary in summaries):
+        sizes.append(["unknown tags", *(summary["unknown"] for summary in summaries)])
     sizes += [
         [f"{key} sentence", *(round(summary["lengths"][key]) for summary in summaries)]
         for key in ("shortest", "median", "longest")

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 # NumPy puts no commas between the items, so Python itself would join them into one string.
-_VALUE = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?\d++"""
+_VALUE = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?\d++|None"""
 _ITEM = re.compile(rf"(?:np\.\w+\()?({_VALUE})")
 _FLAT = re.compile(rf"\[\s*+(?:(?:np\.\w+\()?(?:{_VALUE})[\s,)]*+)*+\]")
 
@@ -32,5 +32,5 @@ def parse_list(cell: str) -> Any:
     raise ValueError(f"not a list of quoted words, tags or spans: {cell!r:.60}")
 
 
-def _unquote(item: str) -> str:
-    return item[1:-1] if item[0] in "'\"" else item
+def _unquote(item: str) -> str | None:
+    return item[1:-1] if item[0] in "'\"" else None if item == "None" else item

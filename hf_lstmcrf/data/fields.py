@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from .spelling import parse_tag
+from .tagged import UNKNOWN_TAG
 
 Row = tuple[str, ...]
 
@@ -39,7 +40,7 @@ def _even_out(row: Row) -> Row:
     """Undo what typing does to a tab file: tabs that only align or trail, and a space before a span tag."""
     row = row[:1] + tuple(field for field in row[1:] if field.strip(" "))
     spaced = _split_on_spaces(row[0])
-    return spaced if len(row) == 1 and spaced and parse_tag(spaced[-1]) else row
+    return spaced if len(row) == 1 and spaced and (parse_tag(spaced[-1]) or spaced[-1] == UNKNOWN_TAG) else row
 
 
 def is_quoted(rows_with_quotes: Sequence[Sequence[str]], total: int) -> bool:

@@ -16,7 +16,7 @@ _SPLIT_NAMES = {
         "test": "test|testb|testing",
     }.items()
 }
-_NOT_DATA = re.compile(r"^(\.|~\$|readme|licen[cs]e)|(~|\.(bak|ipynb|lock|log|md|py|sh|yaml|yml))$", re.IGNORECASE)
+_NOT_DATA = re.compile(r"^(\.|~\$|readme|licen[cs]e)|(~|\.(bak|html|ipynb|lock|log|md|py|sh|yaml|yml))$", re.IGNORECASE)
 _SHARD = re.compile(r"[-_.]\d+(-of-\d+.*)?\.parquet$")
 
 

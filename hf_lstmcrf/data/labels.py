@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from typing import Any
 
 from datasets import Dataset
 
@@ -13,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 def label_names(dataset: Dataset) -> list[str]:
     """Give O, then B-X and I-X for each type in order; or, for plain tags, the tags in order."""
-    tags = _distinct_tags(dataset)
+    tags = distinct_tags(dataset) - {None}
     if not marks_spans(tags):
         return sorted(tags)
     kinds = {parts[1] for tag in tags - {OUTSIDE} if (parts := split_tag(tag))}
@@ -22,7 +23,7 @@ def label_names(dataset: Dataset) -> list[str]:
 
 def check_labels(dataset: Dataset, labels: Iterable[str], name: str) -> None:
     """Do `check_tags` for the tags of a split."""
-    check_tags(_distinct_tags(dataset), labels, name)
+    check_tags(distinct_tags(dataset) - {None}, labels, name)
 
 
 def check_tags(tags: set[str], labels: Iterable[str], name: str) -> None:
@@ -39,5 +40,6 @@ def check_tags(tags: set[str], labels: Iterable[str], name: str) -> None:
     logger.warning("%s: the model lacks these tags, which count as missed: %s", name, ", ".join(unknown))
 
 
-def _distinct_tags(dataset: Dataset) -> set[str]:
+def distinct_tags(dataset: Dataset) -> set[Any]:
+    """Give the tags of a split, with None if any is unknown."""
     return set(dataset.with_format("arrow")[:]["tags"].combine_chunks().flatten().unique().to_pylist())

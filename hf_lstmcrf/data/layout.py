@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..errors import InputError
 from ..models.schemes import OUTSIDE
 from .spelling import are_span_tags, parse_tag
-from .tagged import TAG_COLUMNS, WORD_COLUMNS, ReadOptions
+from .tagged import TAG_COLUMNS, UNKNOWN_TAG, WORD_COLUMNS, ReadOptions
 
 _PLACEHOLDERS = {"", "-", "_"}
 # So many different values show whether a column holds span tags.
@@ -73,7 +73,7 @@ def _span_columns(free: Mapping[int, Counter[str]], words: int | None) -> list[i
 
     def rank(number: int) -> tuple[bool, bool, int, int]:
         counts = free[number]
-        parsed = [parse_tag(tag) for tag in counts]
+        parsed = [parse_tag(tag) for tag in counts if tag != UNKNOWN_TAG]
         is_chunks = any(parts and parts[1] in ("NP", "VP") for parts in parsed)
         return not is_chunks, all(parsed), counts.total() - counts[OUTSIDE], number
 

@@ -45,12 +45,16 @@ def read_records(
             raise InputError("; ".join([f"{name}: holds no tagged words", *notes]))
         token_column, tag_column, others, has_spans = _choose_columns(name, kept.values(), options)
         names = {str(number): label for number, label in enumerate((class_names or {}).get(tag_column, ()))}
+        if names and options.unknown_tag:
+            names[options.unknown_tag] = options.unknown_tag
         for row, record in kept.items():
             if has_spans:
                 own_words, own_tags = tag_text(record, token_column, tag_column, note)
             else:
                 own_words, own_tags = _strings(record, token_column), _tags(record, tag_column, names)
-            "".join(own_words + own_tags).encode()  # JSON can spell half a character, which Arrow cannot hold
+            "".join(
+                filter(None, own_words + own_tags)
+            ).encode()  # JSON can spell half a character, which Arrow cannot hold
             if own_words or own_tags:
                 words.append(own_words)
                 tags.append(own_tags)
@@ -134,8 +138,11 @@ def _strings(record: dict[str, Any], column: str) -> list[str]:
     return values if types == {str} else list(map(str, values))
 
 
-def _tags(record: dict[str, Any], column: str, names: Mapping[str, str]) -> list[str]:
+def _tags(record: dict[str, Any], column: str, names: Mapping[str, str]) -> list[Any]:
     value = record.get(column)
+    if isinstance(value, list) and None in value:
+        known = iter(_tags({column: [tag for tag in value if tag is not None]}, column, names))
+        return [None if tag is None else next(known) for tag in value]
     tags = value.replace(",", " ").split() if isinstance(value, str) and " " not in value else _strings(record, column)
     if names:
         if unnamed := set(tags) - names.keys():

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import Any
 
-from ..models.schemes import find_spans
 from .conversion import Converted
 from .loading import join_documents
-from .span_rules import PLAIN
+from .span_rules import PLAIN, known_spans
 
 
 def summarize(splits: Mapping[str, Sequence[Converted]]) -> dict[str, dict[str, Any]]:
@@ -33,14 +32,15 @@ def _describe(parts: Sequence[Converted]) -> dict[str, Any]:
     sentences = [tags for text in texts for tags in text.tags]
     lengths = [len(tags) for tags in sentences]
     documents = join_documents(texts)
-    spans = [] if parts[0].scheme == PLAIN else [span for tags in sentences for span in find_spans(tags)]
+    spans = [] if parts[0].scheme == PLAIN else [span for tags in sentences for span in known_spans(tags)]
     return {
         "sentences": len(sentences),
         "words": sum(lengths),
+        "unknown": sum(tags.count(None) for tags in sentences),
         "documents": len(set(documents or ())),
         "scheme": ", ".join(sorted({part.scheme for part in parts})),
         "entities": dict(Counter(span.type for span in spans).most_common()),
-        "tags": dict(Counter(tag for tags in sentences for tag in tags).most_common()),
+        "tags": dict(Counter(tag for tags in sentences for tag in tags if tag).most_common()),
         "lengths": {"shortest": min(lengths), "median": median(lengths), "longest": max(lengths)},
         "ill_formed": [span for part in parts for span in part.ill_formed],
         "files": [

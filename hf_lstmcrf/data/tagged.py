@@ -8,6 +8,8 @@ from ..errors import InputError
 
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_SENTENCE_WORDS = 100_000
+# Among span tags, this stands for a tag that is not known.
+UNKNOWN_TAG = "?"
 
 # The usual names of columns, the likeliest first.
 WORD_COLUMNS = ("tokens", "words", "token", "word", "form", "text", "sentence")
@@ -31,6 +33,7 @@ class ReadOptions:
     label_names: Sequence[str] | None = None
     dataset_config: str | None = None
     scheme: str | None = None
+    unknown_tag: str | None = None
 
 
 @dataclass
@@ -42,7 +45,8 @@ class TaggedText:
     token_column: str
     tag_column: str
     words: list[list[str]]
-    tags: list[list[str]]
+    # Each is a name, or None if it is unknown.
+    tags: list[list[Any]]
     # For each sentence, an array with the line of each word, or one int: the line or row of them all.
     places: Sequence[Any]
     # For each sentence, its document, counted from 0.
@@ -66,6 +70,6 @@ class TaggedText:
         number = place if isinstance(place, int) else place[word]
         return f"{self.name}:{number}" if self.has_lines else f"{self.name}, row {number}"
 
-    def find_tag(self, tag: str) -> str | None:
+    def find_tag(self, tag: str | None) -> str | None:
         """Name the first place where a tag stands, if it does."""
         return next((self.where(number, tags.index(tag)) for number, tags in enumerate(self.tags) if tag in tags), None)
