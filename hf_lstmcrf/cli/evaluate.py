@@ -4,19 +4,26 @@ import json
 import logging
 from argparse import Namespace
 from dataclasses import replace
+from math import isfinite
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..data.span_rules import PLAIN, scheme_named
 from ..data.tagged import ReadOptions
 from ..errors import InputError
-from ..models.schemes import find_spans, marks_spans, write_iob2
+from ..models.schemes import marks_spans, write_iob2
 from .data_options import DATA_HELP, add_data_options, read_options
 
 if TYPE_CHECKING:
     from ..data.conversion import Converted
+    from ..evaluation.analysis import Chances
 
 logger = logging.getLogger(__name__)
+
+
+class _Split(NamedTuple):
+    name: str
+    parts: list["Converted"]
 
 
 def add_command(commands: Any) -> None:
@@ -29,6 +36,12 @@ def add_command(commands: Any) -> None:
     parser.add_argument("--split", metavar="NAME", help="the split to score (default: test, else validation)")
     parser.add_argument("--strict", action="store_true", help="count only spans that keep their scheme's rules")
     parser.add_argument("--json", action="store_true", help="print JSON, with scores as fractions")
+    text = "above 0 the model finds more entities, and below 0 fewer"
+    parser.add_argument("--recall-bias", metavar="X", type=float, default=0.0, help=text)
+    text = "also write an HTML page, with intervals, calibration and the errors in context"
+    parser.add_argument("--report", metavar="FILE", type=lambda name: Path(name).expanduser(), help=text)
+    text = "for the page's seen and unseen entities (default: the training split of DATA)"
+    parser.add_argument("--train-data", metavar="DATA", help=text)
     group = parser.add_argument_group("reading a file of predictions")
     group.add_argument("--predicted-column", metavar="COLUMN", help="its column of tags (default: the last with tags)")
     group.add_argument("--predicted-scheme", metavar="NAME", help="its scheme, in place of the one inferred")
@@ -37,51 +50,81 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: Namespace) -> None:
+    from ..evaluation.analysis import calibration
     from ..evaluation.predictions import check_words, read_both_columns, read_predictions
-    from ..evaluation.scores import score_tags
+    from ..evaluation.report import check_report, render_report
+    from ..evaluation.scores import compare
     from ..evaluation.tables import print_scores
 
     options, predicted_scheme = read_options(args), scheme_named(args.predicted_scheme)
-    path = Path(args.model).expanduser()
+    path, chances = Path(args.model).expanduser(), None
+    if args.report:
+        check_report(args.report)
+    elif args.train_data:
+        raise InputError("--train-data is only for the page that --report writes")
+    if not isfinite(args.recall_bias):
+        raise InputError(f"--recall-bias must be a number, not {args.recall_bias}")
     if path.exists() and not path.is_dir():
+        if args.recall_bias:
+            raise InputError(f"{args.model}: is not a model, as --recall-bias needs")
         if args.data is None:
             both, found = read_both_columns(path, options, args.predicted_column, predicted_scheme)
-            gold = [both]
+            gold, training = _Split("its own gold tags", [both]), None
         else:
-            gold = _read_gold(args, options)
-            found = read_predictions(path, gold[0], options, args.predicted_column, predicted_scheme)
-            check_words([part.text for part in gold], found.text)
+            gold, training = _read_gold(args, options)
+            found = read_predictions(path, gold.parts[0], options, args.predicted_column, predicted_scheme)
+            check_words([part.text for part in gold.parts], found.text)
         predicted, predicted_scheme = found.written, "IO" if found.scheme == "IO" else predicted_scheme
     elif args.data is None:
         raise InputError(f"{args.model}: is not a file of predictions, and a model needs DATA to be scored on")
     elif args.predicted_column or predicted_scheme:
         raise InputError(f"{args.model}: is not a file, as --predicted-column and --predicted-scheme need")
     else:
-        (gold, predicted), predicted_scheme = _tag(args, options), "IOB2"
-    scheme = gold[0].scheme if gold[0].scheme in (PLAIN, "IO") else options.scheme
-    true = [tags for part in gold for tags in part.written]
-    scores = score_tags(true, predicted, strict=args.strict, scheme=scheme, predicted_scheme=predicted_scheme)
+        (gold, training, predicted, chances), predicted_scheme = _tag(args, options), "IOB2"
+    scheme = gold.parts[0].scheme if gold.parts[0].scheme in (PLAIN, "IO") else options.scheme
+    if args.train_data:
+        training = _read_training(args.train_data, replace(options, scheme=PLAIN) if scheme == PLAIN else options)
+        if (training.parts[0].scheme == PLAIN) != (scheme == PLAIN):
+            raise InputError(f"{args.train_data}: has plain tags, but the data to score has entities")
+    true = [tags for part in gold.parts for tags in part.written]
+    comparison = compare(true, predicted, strict=args.strict, scheme=scheme, predicted_scheme=predicted_scheme)
+    scores = comparison.scores() | ({"calibration_error": calibration(comparison, chances)[0]} if chances else {})
+    if args.report:
+        train_data, seen = training or ("", [])
+        about = {"system": args.model, "data": gold.name, "train_data": train_data, "recall_bias": args.recall_bias}
+        args.report.write_text(render_report(comparison, gold.parts, seen, chances, **about), "utf-8")
+        logger.info("Wrote the report to %s", args.report)
     if args.json:
         print(json.dumps(scores, indent=2))
     else:
         print_scores(scores)
 
 
-def _tag(args: Namespace, options: ReadOptions) -> tuple[list["Converted"], list[list[str]]]:
-    """Give the gold split, and the model's tags for it: IOB2 or plain."""
+def _tag(args: Namespace, options: ReadOptions) -> tuple[_Split, _Split | None, list[list[str]], "Chances"]:
+    """Give what `_read_gold` does, the model's tags as IOB2 or plain, and the probabilities of spans."""
     from ..data.labels import check_tags
+    from ..evaluation.analysis import chances_of
     from ..tagging.tagger import Tagger
 
     tagger = Tagger.from_pretrained(args.model)
     labels = tagger.model.config.label_names
     has_spans = marks_spans(labels)
-    gold = _read_gold(args, options if has_spans or options.scheme else replace(options, scheme=PLAIN))
-    check_tags({tag for part in gold for tags in part.text.tags for tag in tags}, labels, args.data)
-    predicted = tagger.tag_words(words for part in gold for words in part.text.words)
-    return gold, [write_iob2(find_spans(tags), len(tags)) for tags in predicted] if has_spans else predicted
+    gold, training = _read_gold(args, options if has_spans or options.scheme else replace(options, scheme=PLAIN))
+    words = [row for part in gold.parts for row in part.text.words]
+    true = [row for part in gold.parts for row in part.text.tags]
+    check_tags({tag for tags in true for tag in tags if tag}, labels, args.data)
+    found = tagger.find_spans(words, recall_bias=args.recall_bias)
+    predicted = [
+        write_iob2(dict(spans), len(row)) if has_spans else [span.type for span, _ in spans]
+        for row, spans in zip(words, found, strict=True)
+    ]
+    if args.report and has_spans:  # it ranks the missed entities too
+        found = [others + own for others, own in zip(tagger.score_spans(words, true), found, strict=True)]
+    return gold, training, predicted, list(map(chances_of, found))
 
 
-def _read_gold(args: Namespace, options: ReadOptions) -> list["Converted"]:
+def _read_gold(args: Namespace, options: ReadOptions) -> tuple[_Split, _Split | None]:
+    """Give the split to score, and the training split if that is another."""
     from ..data.folders import split_named
     from ..data.loading import read_splits
 
@@ -90,6 +133,21 @@ def _read_gold(args: Namespace, options: ReadOptions) -> list["Converted"]:
     split = next((name for name in names if name and name in splits), None)
     if split is None:
         raise InputError(f"{args.data}: has no {wanted or 'test'} split; --split can name {', '.join(splits)}")
-    what = args.data if len(splits) == 1 and split == "train" else f"the {split} split of {args.data}"
-    logger.info("Scoring %s: %s sentences", what, f"{sum(len(part.written) for part in splits[split]):,}")
-    return splits[split]
+    gold = _choose(args.data, splits, split)
+    if not any(any(tags) for part in gold.parts for tags in part.written):
+        raise InputError(f"{gold.name} has only unknown tags, so there is nothing to score")
+    logger.info("Scoring %s: %s sentences", gold.name, f"{sum(len(part.written) for part in gold.parts):,}")
+    return gold, _choose(args.data, splits, "train") if "train" in splits and split != "train" else None
+
+
+def _read_training(source: str, options: ReadOptions) -> _Split:
+    from ..data.loading import read_splits
+
+    splits = read_splits(source, options)
+    if "train" not in splits:
+        raise InputError(f"{source}: has no training split, only: {', '.join(splits)}")
+    return _choose(source, splits, "train")
+
+
+def _choose(source: str, splits: dict[str, list["Converted"]], split: str) -> _Split:
+    return _Split(source if list(splits) == ["train"] else f"the {split} split of {source}", splits[split])

@@ -42,7 +42,7 @@ def read_both_columns(
     if text.tag_column in (gold_text.token_column, gold_text.tag_column):
         raise InputError(f"{path}: needs three columns, of words, gold tags and predicted tags; or give the gold DATA")
     logger.info("%s: the gold tags are column %s", path, gold_text.tag_column)
-    (gold,) = convert_tags([gold_text], options.label_names, options.scheme)
+    (gold,) = convert_tags([gold_text], options.label_names, options.scheme, options.unknown_tag)
     return gold, _convert(text, gold, options, scheme)
 
 
@@ -69,14 +69,16 @@ def _describe_words(text: TaggedText) -> Iterator[tuple[str, str]]:
 
 def _convert(text: TaggedText, gold: Converted, options: ReadOptions, scheme: str | None) -> Converted:
     logger.info("%s: the predicted tags are column %s", text.name, text.tag_column)
+    if place := text.find_tag(None):
+        raise InputError(f"{place}: a predicted tag is missing; only gold tags can be unknown")
     is_bare = gold.scheme == "IO" and not all(map(parse_tag, set(chain.from_iterable(text.tags))))
     if scheme is None and (gold.scheme == PLAIN or is_bare):
         scheme = gold.scheme
-    (found,) = convert_tags([text], options.label_names, scheme)
+    (found,) = convert_tags([text], options.label_names, scheme, unknown_tag="")
     if (found.scheme == PLAIN) != (gold.scheme == PLAIN):
         cause = f"the predicted tags are {found.scheme}, but the gold tags {gold.scheme}"
         raise InputError(f"{text.name}: {cause}; see --predicted-column and --predicted-scheme")
-    true, own = ({tag.casefold() for tags in side.text.tags for tag in tags} - {"o"} for side in (gold, found))
+    true, own = ({tag.casefold() for tags in side.text.tags for tag in tags if tag} - {"o"} for side in (gold, found))
     if true and own and true.isdisjoint(own):
         logger.warning("%s: no predicted label is among the gold ones; are these the right columns?", text.name)
     return found

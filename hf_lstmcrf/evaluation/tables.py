@@ -17,13 +17,16 @@ _UNTYPED = "(untyped)"
 def print_scores(scores: Mapping[str, Any]) -> None:
     """Print what `score_tags` gives: overall, by type, by tag, and the confusions."""
     if scores["mode"] == "plain":
-        print_table("Plain tags, scored by word, in %", ["accuracy"], [[_percent(scores["accuracy"])]], labels=0)
+        print_table(f"{describe_mode(scores)}, in %", ["accuracy"], [[_percent(scores["accuracy"])]], labels=0)
     else:
-        mode = "as conlleval counts them"
-        if scores["mode"] == "strict":
-            mode = "in strict mode (gold as {gold}, predictions as {predicted})".format_map(scores["schemes"])
         overall = [[_percent(scores[name]) for name in ("precision", "recall", "f1", "accuracy")]]
-        print_table(f"Entities {mode}, in %", ["precision", "recall", "F1", "token accuracy"], overall, labels=0)
+        print_table(
+            f"{describe_mode(scores)}, in %", ["precision", "recall", "F1", "token accuracy"], overall, labels=0
+        )
+    if "left_out" in scores:
+        print(describe_left_out(scores), end="\n\n")
+    if "calibration_error" in scores:
+        print(f"Calibration error of the model's scores: {scores['calibration_error']:.4f}\n")
     for title, heading, key in (("By entity type", "type", "entities"), ("By tag", "tag", "tags")):
         rows = [
             [name or _UNTYPED, *(_percent(row[score]) for score in ("precision", "recall", "f1")), row["support"]]
@@ -31,6 +34,19 @@ def print_scores(scores: Mapping[str, Any]) -> None:
         ]
         print_table(title, [heading, "precision", "recall", "F1", "support"], rows)
     _print_confusion(scores["confusion"])
+
+
+def describe_mode(scores: Mapping[str, Any]) -> str:
+    """Say what was counted."""
+    if scores["mode"] == "strict":
+        return "Entities in strict mode (gold as {gold}, predictions as {predicted})".format_map(scores["schemes"])
+    return "Plain tags, scored by word" if scores["mode"] == "plain" else "Entities as conlleval counts them"
+
+
+def describe_left_out(scores: Mapping[str, Any]) -> str:
+    """Say what unknown gold tags kept from being scored."""
+    entities = "; entities that touch them, {gold:,} gold and {predicted:,} predicted" * (scores["mode"] != "plain")
+    return ("Left out of the scores: words whose tag is unknown, {words:,}" + entities).format_map(scores["left_out"])
 
 
 def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> None:
