@@ -9,10 +9,11 @@ import torch
 from datasets import Dataset, DatasetDict
 from transformers import PrinterCallback, TrainingArguments, set_seed
 
-from ..data.labels import check_labels, label_names
+from ..data.labels import check_labels, distinct_tags, label_names
 from ..data.splits import hold_out
 from ..errors import InputError
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
+from ..models.schemes import OUTSIDE, marks_spans
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..tagging.tagger import Tagger
 from .adapting import adapt_tagger
@@ -22,6 +23,7 @@ from .checkpoints import Checkpoints
 from .lineage import name_source
 from .measuring import Split, measure, recipe_of
 from .output import replacing
+from .plot import PLOT_NAME, plot_training
 from .progress import Progress, criterion
 from .recipe import Recipe, Shape
 from .trainer import LstmCrfTrainer
@@ -36,6 +38,8 @@ class _ValidatingTrainer(LstmCrfTrainer):
         scores = measure(self, "validation", self.eval_dataset, None).scores
         metrics = {f"eval_{name}": scores[name] for name in ("precision", "recall", "f1", "accuracy")}
         self.log(metrics)
+        # Until an epoch scores above 0 the latest is kept, since few or partial labels may leave no entity to score.
+        self.state.best_metric = self.state.best_metric or None
         self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
 
@@ -88,6 +92,7 @@ class Job:
             with replacing(self.output) as folder:
                 trainer.save_model(str(folder), _internal_call=True)
                 (folder / card_file(self.output)).write_text(card, "utf-8")
+                (folder / PLOT_NAME).write_text(plot_training(trainer.state, criterion(model)), "utf-8")
             checkpoints.remove()
             best = trainer.state.best_metric
             logger.info(f"Saved the model with the best validation {criterion(model)}, {best:.2%}, to {self.output}")
@@ -100,7 +105,7 @@ class Job:
         validation = measure(trainer, "validation", trainer.eval_dataset, given)
         validation.held_out = "validation" not in self.data
         test = [measure(trainer, "test", self.data["test"], source)] if "test" in self.data else []
-        return [train, validation, *test]
+        return [train, validation, *(split for split in test if split.scores)]
 
     def _start(self, train: Dataset, last: Path | None) -> tuple[LstmCrfForTokenClassification, LstmCrfTokenizer]:
         set_seed(self.recipe.seed)
@@ -122,7 +127,11 @@ class Job:
         train, validation = self.data["train"], self.data.get("validation")
         if validation is None:
             train, validation = hold_out(train, self.recipe.seed)
-        known = set(label_names(train))
+        known, tags = set(label_names(train)), distinct_tags(train)
+        if None in tags and OUTSIDE not in tags and marks_spans(known):
+            raise InputError("no training word is known to be O, so a model would find entities everywhere")
+        if distinct_tags(validation) == {None}:
+            raise InputError("every validation tag is unknown; give labelled sentences with --validation")
         if len(known) < 2:
             raise InputError(f"every training word has the tag {known.pop()}, so there is nothing to learn")
         check_labels(validation, known, "the validation split")

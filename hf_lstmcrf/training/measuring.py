@@ -49,26 +49,27 @@ def measure(trainer: Any, name: str, data: Any, source: Source | None, scored: b
 @torch.no_grad()
 def _tag_batches(trainer: Any, data: Any) -> tuple[list[list], list[list]]:
     """Give gold and predicted tags through the user's collator. `predict` would need every process to join in."""
-    model, names = trainer.model.eval(), {**trainer.model.config.id2label, UNKNOWN: None}
+    model, names = trainer.model.eval(), trainer.model.config.id2label
     collate = trainer._get_collator_with_removed_columns(trainer.data_collator)
     gold, predicted = [], []
     # With a generator of its own, a push during training leaves the run's random numbers alone.
     for batch in DataLoader(data, trainer.args.eval_batch_size, collate_fn=collate, generator=torch.Generator()):
         inputs = dict(trainer._prepare_inputs(batch))
         if "labels" in inputs:
-            gold += [[names[number] for number in row] for row in inputs.pop("labels").tolist()]
-            predicted += [[names[number] for number in row] for row in model(**inputs)[0].argmax(-1).tolist()]
+            labels = inputs.pop("labels")
+            # Here -100 marks padding too, so it is skipped, as in `TaggingMetric.for_trainer`.
+            for true, found in zip(labels, model(**inputs)[0].argmax(-1), strict=True):
+                gold.append([names[number] for number in true[true != UNKNOWN].tolist()])
+                predicted.append([names[number] for number in found[true != UNKNOWN].tolist()])
     return gold, predicted
 
 
 def _score_known(gold: list[list], predicted: list[list], model: Any) -> dict[str, Any]:
-    """Score the words whose tag is known."""
+    """Score the words whose tag is known, and the entities that touch no other."""
     if not any(chain.from_iterable(gold)):
         return {}
-    rows = zip(gold, predicted, strict=True)
-    kept = [[tag for tag, known in zip(tags, truth, strict=True) if known is not None] for truth, tags in rows]
     scheme = None if marks_spans(model.config.id2label.values()) else "plain"
-    return score_tags([[tag for tag in tags if tag is not None] for tags in gold], kept, scheme=scheme)
+    return score_tags(gold, predicted, scheme=scheme)
 
 
 def recipe_of(trainer: Any) -> dict[str, Any]:

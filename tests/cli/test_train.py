@@ -19,7 +19,7 @@ def test_the_saved_model_is_the_best_epoch_and_test_is_scored(tmp_path, capsys):
         max(by_epoch), abs=0.01
     )
     assert [path.name for path in tmp_path.iterdir()] == ["m"]
-    assert {path.suffix for path in (tmp_path / "m").iterdir()} <= {".py", ".json", ".safetensors", ".md"}
+    assert {path.suffix for path in (tmp_path / "m").iterdir()} <= {".py", ".json", ".safetensors", ".md", ".svg"}
 
 
 def test_the_sample_is_learned(trained_folder, capsys):

@@ -50,7 +50,7 @@ def train(tmp_path_factory):
 def unbroken(train, tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")
     assert train(folder) == 0
-    return (folder / "model.safetensors").read_bytes()
+    return [(folder / name).read_bytes() for name in ("model.safetensors", "training.svg")]
 
 
 @pytest.mark.parametrize(
@@ -76,5 +76,5 @@ def test_a_stopped_run_goes_on_to_the_same_model(train, unbroken, tmp_path, caps
         assert train(tmp_path / "model") == 130
     assert train(tmp_path / "model") == 0
     assert ("Resuming" in capsys.readouterr().err) == resumes
-    assert (tmp_path / "model" / "model.safetensors").read_bytes() == unbroken
+    assert [(tmp_path / "model" / name).read_bytes() for name in ("model.safetensors", "training.svg")] == unbroken
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
