@@ -15,7 +15,7 @@ parser.add_argument("base", help="a trained tagger: a folder or a Hub id")
 parser.add_argument("data", help="a Hub data set or a folder, with three splits")
 parser.add_argument("--vectors", help="for the run from scratch; those of the base make the comparison fair")
 parser.add_argument("--output", help="a folder for the fine-tuned tagger")
-parser.add_argument("--epochs", type=int, default=25)
+parser.add_argument("--epochs", type=int, default=30)
 parser.add_argument("--seed", type=int, default=0)
 args = parser.parse_args()
 data = load_tagged(args.data)
@@ -33,7 +33,7 @@ def train(name: str, model: PreTrainedModel, tokenizer: LstmCrfTokenizer, output
                 per_device_train_batch_size=24,
                 per_device_eval_batch_size=256,
                 learning_rate=4e-3,
-                weight_decay=0.01,
+                weight_decay=0.05,
                 warmup_steps=0.03,
                 eval_strategy="epoch",
                 save_strategy="epoch",

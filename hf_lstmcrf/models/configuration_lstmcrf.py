@@ -36,8 +36,8 @@ class LstmCrfConfig(VersionedConfig):
     char_filters: int = 64
     hidden_size: int = 128
     num_hidden_layers: int = 1
-    dropout: float = 0.25
-    word_dropout: float = 0.1
+    dropout: float = 0.3
+    word_dropout: float = 0.12
     temperature: float = 1.0
     trained_labels: list[str] | None = None
     pad_token_id: int | None = 0

@@ -142,6 +142,20 @@ class LstmCrfTokenizer(TokenizersBackend):
             return batch
         return BatchEncoding({name: values[0] for name, values in batch.items()}, batch.encodings)
 
+    def pad(self, encoded_inputs: Any, *args: Any, **options: Any) -> BatchEncoding:
+        """Pad as any tokenizer does."""
+        tensor_type = options.pop("return_tensors", None)
+        if not tensor_type or not isinstance(encoded_inputs, list):
+            return super().pad(encoded_inputs, *args, return_tensors=tensor_type, **options)
+        # A collator's call. Torch would take longer over the nested lists of characters than the model over the batch.
+        batch = super().pad(encoded_inputs, *args, **options)
+        rows = batch.get("char_ids")
+        if rows and isinstance(rows, list) and isinstance(rows[0], list):
+            batch["char_ids"] = [
+                np.fromiter(chain.from_iterable(row), np.int64, len(row) * WIDTH).reshape(-1, WIDTH) for row in rows
+            ]
+        return batch.convert_to_tensors(tensor_type)
+
     def _pad(self, encoded_inputs: Any, *, padding_side: str | None = None, **options: Any) -> dict:
         length = len(encoded_inputs["input_ids"])
         padded = super()._pad(encoded_inputs, padding_side=padding_side, **options)

@@ -13,7 +13,7 @@ from ..models.crf_ops import best_path, probabilities
 from ..models.crf_torch import best_paths
 from ..models.layout import Layout
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
-from ..models.schemes import OUTSIDE, Span, find_spans, marks_spans
+from ..models.schemes import OUTSIDE, Span, find_spans, marks_spans, write_iob2
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer, number_words
 
 
@@ -72,7 +72,11 @@ class Lattice:
 
     def tags(self, path: Tensor) -> list[list[str]]:
         """Give each sentence's tags on `path`."""
-        return self._by_sentence(self._tags[to_array(path)].tolist())
+        tags = self._by_sentence(self._tags[to_array(path)].tolist())
+        # Only IOB2 labels have more states than labels.
+        if len(self._tags) == len(self.labels) and marks_spans(self.labels):
+            return [write_iob2(find_spans(own), len(own)) for own in tags]
+        return tags
 
     def spans(self, path: Tensor) -> Iterator[list[tuple[Span, float]]]:
         """Give each sentence's spans on `path`, each with the probability of exactly that span and type."""

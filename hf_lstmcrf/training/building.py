@@ -26,7 +26,7 @@ from .vectors import load_vectors, train_vectors
 logger = logging.getLogger(__name__)
 
 # The spread of the numbers that the LSTM gets, whatever the scale of the source.
-_SPREAD = 0.35
+_SPREAD = 0.45
 # The narrowest window groups words by their role in a sentence rather than by topic, which is what a tagger needs.
 _OWN_VECTORS: dict[str, Any] = {
     "dim": 200,

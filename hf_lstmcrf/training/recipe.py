@@ -17,11 +17,11 @@ def _setting(default: Any, text: str, least: float = 0, most: float = float("inf
 class Recipe:
     """How to train. The defaults were chosen on CoNLL-2003's validation split."""
 
-    epochs: int = _setting(25, "passes over the training data", least=1)
+    epochs: int = _setting(30, "passes over the training data", least=1)
     batch_size: int = _setting(0, "sentences a step; 0 takes about 800 words, and fewer for small data")
     learning_rate: float = _setting(4e-3, "AdamW's peak rate, which falls linearly to 0", least=1e-9, most=1)
-    weight_decay: float = _setting(0.01, "AdamW's weight decay")
-    mention_swap: float = _setting(0.3, "share of mentions swapped for others of their type", most=1)
+    weight_decay: float = _setting(0.05, "AdamW's weight decay")
+    mention_swap: float = _setting(0.4, "share of mentions swapped for others of their type", most=1)
     recase: float = _setting(0.06, "share of sentences put in upper or lower case", most=1)
     run_on: float = _setting(0.2, "share of sentences without a closing mark that run on into the next", most=0.9)
     dropout: float = _setting(LstmCrfConfig.dropout, "dropout around each LSTM layer", most=0.99)

@@ -62,6 +62,11 @@ def test_a_pickle_names_the_folder_until_the_model_changes(trained_folder, tmp_p
         pickle.loads(small)
 
 
+def test_entities_come_as_iob2_whatever_the_models_scheme(tiny):
+    (tags,) = Tagger(*tiny(["B-X", "I-X", "E-X", "S-X"])).tag_words([["Ida", "flew", "to", "Riga"]])
+    assert tags[0] == "B-X" and set(tags) <= {"B-X", "I-X"}
+
+
 def test_plain_tags_give_one_entry_a_word(tiny):
     entities = Tagger(*tiny(["NOUN", "VERB"]))("Ida flew home")
     assert [entity["word"] for entity in entities] == ["Ida", "flew", "home"]
