@@ -8,8 +8,10 @@ from ..data.span_rules import known_spans, touches_unknown
 from ..models.schemes import marks_spans
 from .lattice import Lattice
 
-# Never below 1: a small validation set that is tagged without a fault does not show that doubt is uncalled for.
-_TEMPERATURES = np.geomspace(1, 4, 25).round(2).tolist()
+_HIGHER = np.geomspace(1, 4, 25)[1:].round(2).tolist()
+_LOWER = np.geomspace(1, 0.5, 13)[1:].round(2).tolist()
+# With fewer, the temperature stays at 1 or above: a few good answers do not show that doubt is uncalled for.
+_ENOUGH_ERRORS = 100
 
 
 def judge(lattice: Lattice, gold: Sequence[Sequence[str | None]]) -> np.ndarray:
@@ -26,14 +28,20 @@ def judge(lattice: Lattice, gold: Sequence[Sequence[str | None]]) -> np.ndarray:
 
 def fit_temperature(parts: Sequence[tuple[Lattice, Sequence[Sequence[str | None]]]]) -> float:
     """Give the temperature at which the scores have the least log loss, for lattices and their gold tags."""
-    best = np.inf, 1.0
-    for temperature in _TEMPERATURES:
-        loss = 0.0
-        for lattice, gold in parts:
+
+    def judged(temperature: float) -> np.ndarray:
+        for lattice, _ in parts:
             lattice.temperature = temperature
-            scores, right = judge(lattice, gold).T
-            loss -= np.log(np.where(right, scores, 1 - scores).clip(1e-7)).sum()
-        if loss >= best[0]:
-            break
-        best = loss, temperature
+        return np.concatenate([np.empty((0, 2)), *(judge(lattice, gold) for lattice, gold in parts)]).T
+
+    def loss(scores: np.ndarray, right: np.ndarray) -> float:
+        return -np.log(np.where(right, scores, 1 - scores).clip(1e-7)).sum()
+
+    scores, right = judged(1.0)
+    best = loss(scores, right), 1.0
+    for steps in (_HIGHER, _LOWER if (1 - right).sum() >= _ENOUGH_ERRORS else []):
+        for temperature in steps:
+            if (found := loss(*judged(temperature))) >= best[0]:
+                break
+            best = found, temperature
     return best[1]

@@ -78,9 +78,10 @@ def test_recall_bias_is_a_price_on_each_word_outside(tagger, bias):
     assert tagger.tag_words([WORDS], recall_bias=bias) == [expected[0]]
 
 
-def test_calibration_finds_the_temperature_that_made_the_tags(tiny):
-    random, tagger = np.random.default_rng(0), Tagger(*tiny(temperature=2.0))
-    tagger.model.classifier.weight.data *= 3
+@pytest.mark.parametrize(("temperature", "scale"), [(2.0, 3), (0.7, 1)])
+def test_calibration_finds_the_temperature_that_made_the_tags(tiny, temperature, scale):
+    random, tagger = np.random.default_rng(0), Tagger(*tiny(temperature=temperature))
+    tagger.model.classifier.weight.data *= scale
     sentences, gold = [], []
     for words in (WORDS[:3], WORDS[1:], WORDS[2:]):
         paths, weights = zip(*chances(tagger, words), strict=True)
@@ -88,5 +89,5 @@ def test_calibration_finds_the_temperature_that_made_the_tags(tiny):
         gold += [paths[number] for number in random.choice(len(paths), 1000, p=np.divide(weights, sum(weights)))]
     tagger.model.config.temperature = 1.0
     before = tagger.tag_words(sentences)
-    assert tagger.calibrate(sentences, gold) == pytest.approx(2, abs=0.2)
+    assert tagger.calibrate(sentences, gold) == pytest.approx(temperature, rel=0.15)
     assert tagger.tag_words(sentences) == before
