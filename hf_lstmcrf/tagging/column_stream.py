@@ -41,8 +41,8 @@ def is_column_file(name: str, lines: list[str]) -> bool:
     sample = _Sample(lines)
     if len(sample.rows) < max(2, 0.6 * len(sample.lines)):
         return False
-    tagged = (OUTSIDE in tags and (len(tags) == 1 or are_span_tags(tags)) for tags in sample.columns[1:])
-    if is_conllu(sample.columns) or any(tagged):
+    has_tags = any(OUTSIDE in tags and len(tags) > 1 and are_span_tags(tags) for tags in sample.columns)
+    if is_conllu(sample.columns) or (sample.width > 1 and (has_tags or sample.columns[-1].keys() == {OUTSIDE})):
         return True
     # Unlike lines of prose, these are all of one width, hold short words, and come in runs.
     is_short = sum(map(len, sample.lines)) < 10 * sample.width * len(sample.rows)
@@ -59,6 +59,7 @@ class ColumnStream:
         self.sample: _Sample | None = None
         self.unread: list[str] = []
         self.count = 0
+        self.header: str | None = None
         self.lines: list[str] = []
         self.words: dict[int, str] = {}
 
@@ -83,10 +84,10 @@ class ColumnStream:
         has_header = not set(titles).isdisjoint(WORD_COLUMNS) and not set(titles).isdisjoint(TAG_COLUMNS)
         self.header, titles = (sample.lines[0], titles) if has_header else (None, [])
         chosen = _chosen(self.name, self.column or (2 if self.is_conllu else None), sample.width, titles)
-        # The column that is yet to be added stands for the tags.
-        columns, options = [*sample.columns, Counter([OUTSIDE])], ReadOptions(tag_column=-1)
+        # Gold tags are blanked out, and the column that is yet to be added stands for the tags.
+        columns = [Counter("_") if OUTSIDE in each and are_span_tags(each) else each for each in sample.columns]
         if chosen is None and sample.rows:
-            chosen = infer_layout(self.name, columns, titles, options).words
+            chosen = infer_layout(self.name, [*columns, Counter()], titles, ReadOptions(tag_column=-1)).words
         self.word_column = chosen or 0
         return sample
 

@@ -50,5 +50,7 @@ def read_blocks(
             count += len(lines)
             if fault:
                 cause = f"not {file.encoding.removesuffix('-sig')} text; name its encoding with --encoding"
+                if fault[0] == "\0":
+                    cause = "binary data, not text; for UTF-16, give --encoding utf-16-le"
                 raise InputError(f"{path or STANDARD_INPUT}:{count + 1}: {cause}")
             bar.update(len(data))

@@ -99,6 +99,7 @@ def test_records_with_words(tag):
     ("good", "bad", "cause"),
     [
         (b"We flew.\n", b"caf\xff\x81 \x8d\n", "not utf-8 text"),
+        (b"We flew.\n", b"a\0b\n", "binary data"),
         (b'{"text": "a"}\n', b'{"text": \n', "not one JSON object"),
         (b'{"text": "a"}\n', b'{"body": "a"}\n', "no field 'text'"),
         (b'{"text": "a"}\n', b'{"text": [["a"]]}\n', "neither a text nor"),

@@ -32,11 +32,18 @@ def test_lines_come_back_with_a_tag(content, expected, step):
     assert stream(content, step=step)[1] == expected
 
 
+def test_tags_may_come_first():
+    content = "B-PER\tIda\nO\tflew\nO\tto\nO\tthe\nO\tsea\n"
+    assert is_column_file("in", content.splitlines()) and stream(content)[0] == [["Ida", "flew", "to", "the", "sea"]]
+
+
 def test_the_column_can_be_chosen():
     assert stream("a x\nb y\n", "-1")[0] == [["x", "y"]]
 
 
-@pytest.mark.parametrize("name", ["en_ewt-ud-dev.iob2", "en_ewt-ud-dev.conllu", "germeval-dev.txt", "wikigold.conll.txt"])
+@pytest.mark.parametrize(
+    "name", ["en_ewt-ud-dev.iob2", "en_ewt-ud-dev.conllu", "germeval-dev.txt", "wikigold.conll.txt"]
+)
 def test_the_words_are_those_that_training_reads(shared_data, name):
     path = shared_data / "formats" / name
     (split,) = load_tagged(str(path)).values()
