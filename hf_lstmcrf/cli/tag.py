@@ -1,5 +1,6 @@
 """`hf-lstmcrf tag`: tag a file or a pipe, a block at a time."""
 
+import gc
 import io
 import math
 import sys
@@ -47,6 +48,7 @@ def run(args: Namespace) -> None:
     path = None if args.file == "-" else Path(args.file).expanduser()
     name, kind = str(path or STANDARD_INPUT), args.input or (kind_by_suffix(path) if path else None)
     tagger = Tagger.from_pretrained(args.model, device=_usable(args.device))
+    gc.freeze()  # or a fifth of the time goes on searching the objects of torch and transformers for garbage
     out, console, fields = sys.stdout, Console(), Fields(args.text_field, args.output_field)
     if isinstance(out, io.TextIOWrapper) and not out.isatty():
         out.reconfigure(encoding="utf-8")
