@@ -38,7 +38,8 @@ class Corpus:
             np.add.at(counts, self._read(start, start + _PIECE), 1)
         counts = counts[1:]
         # Ties go by spelling: in the order that they were met, rare words would quote the text.
-        new = np.array(sorted(known + np.flatnonzero(counts[known:] >= min_count), key=met.__getitem__), np.int64)
+        often = known + np.flatnonzero(counts[known:] >= min_count)
+        new = np.array(sorted(often.tolist(), key=met.__getitem__), np.int64)
         new = new[np.argsort(-counts[new], kind="stable")]
         kept = np.concatenate([np.arange(known), new])[:max_words]
         self.words = [met[index] for index in kept]

@@ -49,3 +49,12 @@ def test_crf_on_encoder(monkeypatch, tmp_path):
         tags = [script["names"][tag] for tag in ids[ids != -100]]
         assert len(row["input_ids"]) > len(tags) == len(row["tokens"])
         assert tags == write_iob2(find_spans(tags), len(tags))
+
+
+def test_measure_raw_text(monkeypatch, trained_folder, tmp_path, capsys):
+    sentence = "We\tO\nflew\tO\nto\tO\nRiga\tB-LOC\n.\tO\n\n"
+    (tmp_path / "raw.iob2").write_text(f"# text = We flew to Riga.\n{sentence}")
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "valid.txt").write_text(f"-DOCSTART-\tO\n\n{sentence}{sentence}" * 2)
+    run(monkeypatch, "measure_raw_text.py", trained_folder, tmp_path / "data", tmp_path / "raw.iob2")
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == ["100.00"] * 7
