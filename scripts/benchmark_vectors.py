@@ -112,6 +112,7 @@ def queries(work: Path, folder: Path) -> Table:
     peer = KeyedVectors(model.config.dim)
     peer.add_vectors(model.words, model.vectors.numpy())
     words, found = model.words[:1000], []
+    model.nearest(words[0]), peer.most_similar(words[0])  # both keep the lengths of the vectors
     singly = [seconds(list, map(nearest, words)) for nearest in (model.nearest, peer.most_similar)]
     rows = {
         "1,000 words' neighbours, one call each": singly,

@@ -31,6 +31,12 @@ def _encode(words: Sequence[str]) -> Tensor:
     return torch.frombuffer(bytearray(text, "utf-8"), dtype=torch.uint8)
 
 
+def _cosines(queries: Tensor, table: Tensor, scales: Tensor) -> Tensor:
+    if table.is_cpu and len(queries) == 1:  # NumPy's BLAS takes a fraction of torch's time for a single query
+        return torch.from_numpy(table.numpy() @ queries.numpy()[0] * scales.numpy())[None]
+    return (queries @ table.T).mul_(scales)
+
+
 class SkipGramModel(WholeModel):
     """A list of words, most frequent first, and a vector for each. Build one with `from_vectors`."""
 
@@ -145,7 +151,7 @@ class SkipGramModel(WholeModel):
         questions, table, scales, found = self._questions(*terms), self.vectors.float(), self._inverse_lengths(), []
         for rows in questions.split(_SCORES // len(table) + 1):
             queries = nn.functional.normalize(table.new_tensor(signs) @ self._unit(rows))
-            best = (queries @ table.T).mul_(scales).scatter_(1, rows, -torch.inf).topk(min(top, len(table)))
+            best = _cosines(queries, table, scales).scatter_(1, rows, -torch.inf).topk(min(top, len(table)))
             for ids, cosines in zip(best.indices.tolist(), best.values.tolist(), strict=True):
                 found.append([(self.words[row], cos) for row, cos in zip(ids, cosines, strict=True) if cos > -2])
         return found[0] if all(isinstance(term, str) for term in terms) else found
