@@ -1,4 +1,4 @@
-"""Data with one row a sentence: Parquet files, data sets on the Hub, and `datasets` objects."""
+"""Parquet files, data sets on the Hub, and `datasets` objects."""
 
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from ..errors import InputError
-from .records import read_records
+from .tables import read_objects
 from .tagged import ReadOptions, TaggedText
 
 
@@ -19,13 +19,13 @@ def read_parquet(path: Path, options: ReadOptions) -> TaggedText:
         records, features = table.to_pylist(), datasets.Features.from_arrow_schema(table.schema)
     except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:  # the last three: its metadata
         raise InputError(f"{path}: cannot be read as Parquet: {' '.join(str(error).split())}") from error
-    return read_records(str(path), "Parquet", records, None, options, _class_names(features))
+    return read_objects(str(path), "Parquet", records, None, options, _class_names(features))
 
 
 def read_dataset(dataset: datasets.Dataset, name: str, options: ReadOptions) -> TaggedText:
     """Read one split of a data set."""
     records = dataset.with_format("arrow")[:].to_pylist()
-    return read_records(name, "data set", records, None, options, _class_names(dataset.features))
+    return read_objects(name, "data set", records, None, options, _class_names(dataset.features))
 
 
 def download(repository: str, options: ReadOptions) -> datasets.DatasetDict:
@@ -39,4 +39,4 @@ def download(repository: str, options: ReadOptions) -> datasets.DatasetDict:
 
 
 def _class_names(features: dict[str, Any]) -> dict[str, list[str]]:
-    return {column: getattr(getattr(kind, "feature", None), "names", []) for column, kind in features.items()}
+    return {column: getattr(getattr(kind, "feature", kind), "names", []) for column, kind in features.items()}

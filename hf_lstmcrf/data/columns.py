@@ -13,11 +13,11 @@ from sys import intern
 import numpy as np
 
 from ..errors import InputError
-from .conllu import conllu_layout, is_conllu
+from .conllu import conllu_layout, is_conllu, is_conllu_plus
 from .fields import Row, split_lines
-from .layout import Layout, infer_layout
+from .layout import Layout, infer_layout, names_tags, spell_title
 from .spelling import are_span_tags, parse_tag
-from .tagged import TAG_COLUMNS, WORD_COLUMNS, ReadOptions, TaggedText
+from .tagged import WORD_COLUMNS, ReadOptions, TaggedText, UntaggedError
 
 _WORD, _COMMENT, _BLANK, _DOCUMENT = range(4)
 _BOUNDARY = re.compile(r'(?P<blank>\s*$|""(\t"")+$)|[ \t"]*-DOCSTART-"?(\s|$)', re.IGNORECASE)
@@ -53,20 +53,20 @@ class _ColumnFile:
             raise InputError(f"{self.name}: holds no tagged words")
         width = self._check_width(certain, rows, tabbed)
         columns = [Counter(map(itemgetter(column), map(rows.__getitem__, certain))) for column in range(width)]
-        if is_conllu(columns):
+        if is_conllu(columns) or is_conllu_plus(columns):
             # Multiword tokens (1-2) and empty nodes (1.1) are not words of the sentence.
             rows = {line: rows[line] for line in certain if rows[line][0].isdecimal()}
             self.kinds |= {line: _DOCUMENT if _NEWDOC.match(line) else _COMMENT for line in filled if line not in rows}
             return self._gather(rows, *conllu_layout(self.name, rows, options), "CoNLL-U")
         layout = infer_layout(self.name, columns, header, options)
         self._mark_comments(doubtful, rows, columns, layout)
-        numbers = [str(column + 1) for column in range(width)]
-        return self._gather(rows, layout, numbers, f"{'tab' if tabbed else 'space'}-separated columns")
+        titles = [title or str(number) for number, title in enumerate(header + [""] * (width - len(header)), 1)]
+        return self._gather(rows, layout, titles, f"{'tab' if tabbed else 'space'}-separated columns")
 
     def _take_header(self, certain: list[str], rows: dict[str, Row]) -> list[str]:
         """Remove a first line that names the columns, and give the names."""
-        titles = [title.lower() for title in rows[certain[0]]] if certain else []
-        if set(titles).isdisjoint(WORD_COLUMNS) or set(titles).isdisjoint(TAG_COLUMNS):
+        titles = list(map(spell_title, rows[certain[0]])) if certain else []
+        if set(titles).isdisjoint(WORD_COLUMNS) or not any(map(names_tags, titles)):
             return []
         if len(titles) > 2 and any(title.startswith("sent") for title in titles):
             raise self._error(certain[0], "a table with sentence ids needs tabs, commas or semicolons between cells")
@@ -78,7 +78,8 @@ class _ColumnFile:
         width = next((width for width, _ in widths.most_common() if width > 1), 0)
         if widths[1] > 2 * widths[width]:
             line = next(line for line in certain if len(rows[line]) == 1)
-            raise self._error(line, f"expected a word and a tag with a tab or a space between, not {line[:60]!r}")
+            error = self._error(line, f"expected a word and a tag with a tab or a space between, not {line[:60]!r}")
+            raise error if width else UntaggedError(*error.args)
         if len(widths) > 5 and 2 * widths[width] < len(certain) and not tabbed:
             raise self._error(certain[0], "looks like plain text, but each line needs one word and its tag")
         if len(widths) > 1:

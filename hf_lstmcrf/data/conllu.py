@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..errors import InputError
 from ..models.schemes import OUTSIDE
 from .fields import Row
-from .layout import Layout, infer_layout
+from .layout import Layout, infer_layout, spell_title
 from .spelling import are_span_tags
 from .tagged import ReadOptions
 
@@ -23,25 +23,32 @@ def is_conllu(columns: Sequence[Counter[str]]) -> bool:
     )
 
 
+def is_conllu_plus(columns: Sequence[Counter[str]]) -> bool:
+    """Recognise further columns after the ten. A root or a multiword token tells them from CoNLL-2009's."""
+    ten = columns[: len(_TITLES)]
+    return is_conllu(ten) and ("0" in ten[_TITLES.index("head")] or not all(map(str.isdecimal, ten[0])))
+
+
 def conllu_layout(name: str, rows: dict[str, Row], options: ReadOptions) -> tuple[Layout, list[str]]:
     """Choose the columns of the words' rows, and name them. A MISC key that is chosen is added to the rows."""
-    notes = {misc: dict(pair.partition("=")[::2] for pair in misc.split("|")) for *_, misc in rows.values()}
+    misc, width = _TITLES.index("misc"), max(map(len, rows.values()), default=len(_TITLES))
+    titles = [*_TITLES, *map(str, range(len(_TITLES) + 1, width + 1))]
+    last = {titles[at]: Counter(row[at] for row in rows.values()) for at in range(misc, width)}
+    notes = {cell: dict(pair.partition("=")[::2] for pair in cell.split("|")) for cell in last["misc"]}
     values: dict[str, Counter[str]] = {}
     for pairs in notes.values():
         for key, value in pairs.items():
             values.setdefault(key, Counter())[value] += 1
-    span_keys = [key for key, counts in values.items() if any("-" in tag for tag in counts) and are_span_tags(counts)]
-    others = ["xpos", *span_keys]
-
-    chosen = options.tag_column or "upos"
-    key = next((key for key in values if key.lower() == str(chosen).lower() and key.lower() not in _TITLES), "")
-    titles = _TITLES
+    chosen, *others = [title for title, counts in last.items() if _has_spans(counts)] + ["upos", "xpos"]
+    others += [key for key, counts in values.items() if _has_spans(counts)]
+    choices, chosen = ", ".join([chosen, *others]), str(options.tag_column or chosen)
+    key = next((key for key in values if key.lower() == chosen.lower() and key.lower() not in _TITLES), "")
     if key:
         absent = OUTSIDE if are_span_tags(values[key]) else "_"
-        rows.update({line: (*row, notes[row[-1]].get(key, absent)) for line, row in rows.items()})
-        titles = [*_TITLES, key.lower()]
-    elif str(chosen).lower() not in _TITLES and not str(chosen).lstrip("-").isdecimal():
-        raise InputError(f"{name}: has no column or MISC key {chosen}; --tag-column can be upos, {', '.join(others)}")
+        rows.update({line: (*row, notes[row[misc]].get(key, absent)) for line, row in rows.items()})
+        titles = [*titles, spell_title(key)]
+    elif chosen.lower() not in _TITLES and not chosen.lstrip("-").isdecimal():
+        raise InputError(f"{name}: has no column or MISC key {chosen}; --tag-column can be {choices}")
     named = ReadOptions(token_column=options.token_column or "form", tag_column=chosen)
     layout = infer_layout(name, [Counter()] * len(titles), titles, named)
     if all(row[layout.tags] == "_" for row in rows.values()):
@@ -49,3 +56,7 @@ def conllu_layout(name: str, rows: dict[str, Row], options: ReadOptions) -> tupl
     if options.tag_column:
         return layout, titles
     return layout._replace(other_tags=list(range(len(titles), len(titles) + len(others)))), [*titles, *others]
+
+
+def _has_spans(counts: Counter[str]) -> bool:
+    return any("-" in tag and "=" not in tag for tag in counts) and are_span_tags(counts)

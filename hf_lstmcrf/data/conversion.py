@@ -1,6 +1,7 @@
 """From the tags that a reader found to IOB2, whatever their scheme."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +11,14 @@ from typing import Any
 from ..errors import InputError
 from ..models.schemes import OUTSIDE, marks_spans
 from .span_rules import PLAIN, find_ill_formed, infer_scheme, scheme_named, to_iob2
-from .spelling import are_bare_types, are_span_tags, prefix_bare_type, proper_spellings
+from .spelling import BARE, PREFIXED, classify_tags, prefix_bare_type, proper_spellings
 from .tagged import UNKNOWN_TAG, TaggedText
 
 logger = logging.getLogger(__name__)
 
 # Some tools write these for an unknown tag, and others for O.
 _NO_TAGS = ("_", "-", "*")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e-\d+)?|nan")
 
 
 @dataclass
@@ -46,12 +48,12 @@ def convert_tags(
     if unknown_tag and (unknown := counts.pop(unknown_tag, 0)):
         logger.info("%s: %s is read as an unknown tag (%s in all)", name, unknown_tag, f"{unknown:,}")
         texts = [_rename(text, {unknown_tag: None}) for text in texts]
-    if are_bare_types(counts, scheme):
+    if (kind := classify_tags(counts, scheme)) == BARE:
         if scheme is None:
             logger.info("%s: O is read as outside any entity; --scheme plain makes it a class like the others", name)
         texts = [_rename(text, {tag: prefix_bare_type(tag) for tag in counts}) for text in texts]
         counts, scheme = _count_tags(texts), "IO"
-    elif scheme == PLAIN or (scheme is None and not are_span_tags(counts)):
+    elif kind == PLAIN:
         # A model knows only its labels' names, and would take these for spans.
         if marks_spans(counts) and (marked := counts.keys() - {OUTSIDE}):
             cause = f"has span tags such as {min(marked)!r}, where plain tags are expected"
@@ -75,9 +77,9 @@ def convert_tags(
 def _marks_unknown(counts: Mapping[str, int], scheme: str | None) -> bool:
     """Say whether a question mark stands among span tags. Among plain tags or other marks it is a tag of its own."""
     others = {tag: count for tag, count in counts.items() if tag != UNKNOWN_TAG}
-    if are_bare_types(others, scheme):
+    if (kind := classify_tags(others, scheme)) == BARE:
         return len(others) > 1 and all(any(map(str.isalnum, tag)) for tag in others)
-    return scheme != PLAIN if scheme else bool(others) and are_span_tags(others)
+    return kind == PREFIXED and bool(scheme or others)
 
 
 def _count_tags(texts: Iterable[TaggedText]) -> Counter[str]:
@@ -92,11 +94,12 @@ def _rename(text: TaggedText, names: Mapping[str, str | None]) -> TaggedText:
 
 def _name_numbers(text: TaggedText, label_names: Sequence[str] | None, unknown_tag: str) -> TaggedText:
     known = [tag for tag in _count_tags([text]) if tag != unknown_tag]
-    if not (known and all(tag.removeprefix("-").isdecimal() for tag in known)):
+    if not (known and all(map(_NUMBER.fullmatch, known))):
         return text
     if not label_names:
         raise InputError(f"{text.name}: the tags are bare numbers; name them in order with --label-names O,B-PER,...")
-    names = {str(number): name for number, name in enumerate(label_names) if str(number) != unknown_tag}
+    names = {str(number): name for number, name in enumerate(label_names)} | {unknown_tag: unknown_tag}
+    names |= {f"{number}.0": name for number, name in names.items()}  # as pandas writes a column with a gap
     for tag in known:
         if tag not in names:
             cause = f"the tag {tag} has no name; the names cover 0 to {len(label_names) - 1}"

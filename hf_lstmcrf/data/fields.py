@@ -9,6 +9,7 @@ from .tagged import UNKNOWN_TAG
 Row = tuple[str, ...]
 
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_R_QUOTED = re.compile(r'".+"')
 # In fewer lines than this, every word may hold a space by chance.
 _ENOUGH_LINES = 5
 
@@ -22,13 +23,23 @@ def split_lines(certain: Collection[str], doubtful: Collection[str]) -> tuple[di
     has_tabs = 2 * sum("\t" in line.strip("\t ") or line.startswith(" \t") for line in certain) >= len(certain)
     always_spaces = len(certain) >= _ENOUGH_LINES and all(" " in line.split("\t")[0].strip() for line in certain)
     if not has_tabs or (always_spaces and len({len(_split_on_spaces(line)) for line in certain}) == 1):
-        return {line: _split_on_spaces(line) for line in lines}, False
+        return _without_r_quotes({line: _split_on_spaces(line) for line in lines}, certain), False
     rows = {line: tuple([field.strip(" ") or field for field in line.split("\t")]) for line in lines}
     if len({len(rows[line]) for line in certain}) > 1:
         rows = {line: _even_out(row) for line, row in rows.items()}
     if is_quoted([rows[line] for line in certain if '"' in line], len(certain)):
-        rows = {line: tuple(map(_unquote, row)) for line, row in rows.items()}
-    return rows, True
+        return {line: tuple(map(_unquote, row)) for line, row in rows.items()}, True
+    return _without_r_quotes(rows, certain), True
+
+
+def _without_r_quotes(rows: dict[str, Row], certain: Collection[str]) -> dict[str, Row]:
+    """R's `write.table` quotes every word and tag, and puts a backslash before a mark inside."""
+    if not (certain and all(sum(map(bool, map(_R_QUOTED.fullmatch, rows[line]))) > 1 for line in certain)):
+        return rows
+    return {
+        line: tuple(re.sub(r'["\\]"', '"', field[1:-1]) if _R_QUOTED.fullmatch(field) else field for field in row)
+        for line, row in rows.items()
+    }
 
 
 def _split_on_spaces(line: str) -> Row:

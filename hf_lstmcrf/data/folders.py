@@ -16,13 +16,18 @@ _SPLIT_NAMES = {
         "test": "test|testb|testing",
     }.items()
 }
-_NOT_DATA = re.compile(r"^(\.|~\$|readme|licen[cs]e)|(~|\.(bak|html|ipynb|lock|log|md|py|sh|yaml|yml))$", re.IGNORECASE)
+_NOT_DATA = re.compile(
+    r"^(\.|~\$|readme|licen[cs]e|cached_)|(~|\.(bak|html|ipynb|lock|log|md|pkl|pt|py|sh|yaml|yml))$", re.IGNORECASE
+)
 _SHARD = re.compile(r"[-_.]\d+(-of-\d+.*)?\.parquet$")
 
 
 def split_named(name: str) -> str | None:
     """Say which of train, validation and test a name such as `eng.testa` stands for, if exactly one."""
-    splits = [split for split, pattern in _SPLIT_NAMES.items() if pattern.search(name.lower())]
+    # Failing the name as it is, capitals part its words: nerDev, NERdev.
+    for spelled in (name, re.sub("(?=[A-Z][a-z])", "_", name), re.sub("(?<=[A-Z]{2})(?=[a-z])", "_", name)):
+        if splits := [split for split, pattern in _SPLIT_NAMES.items() if pattern.search(spelled.lower())]:
+            break
     return splits[0] if len(splits) == 1 else None
 
 
@@ -43,7 +48,9 @@ def find_splits(folder: Path) -> dict[str, list[Path]]:
 
 
 def _entries(folder: Path) -> list[Path]:
-    return sorted(entry for entry in folder.iterdir() if not _NOT_DATA.search(entry.name))
+    entries = {entry for entry in folder.iterdir() if not _NOT_DATA.search(entry.name)}
+    # A treebank has its raw text beside each CoNLL-U file.
+    return sorted(entries - {entry.with_suffix(".txt") for entry in entries if entry.suffix == ".conllu"})
 
 
 def _files(folder: Path, split: str, paths: list[Path]) -> list[Path]:

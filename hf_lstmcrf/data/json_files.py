@@ -5,18 +5,19 @@ import re
 from typing import Any
 
 from ..errors import InputError
-from .records import read_records
-from .tagged import ReadOptions, TaggedText
+from .tables import read_objects
+from .tagged import WORD_COLUMNS, ReadOptions, TaggedText
 
 _FILLED = re.compile(r"\S")
+_WRAPPERS = ("data", "annotations", "examples", "records", "sentences")
 
 
 def read_json(name: str, content: str, options: ReadOptions) -> TaggedText:
     """Read records that follow one another, or the one value that holds them all."""
     values, lines = _parse(name, content)
     if len(values) == 1 and (records := _unpack(values[0])) is not None:
-        return read_records(name, "JSON", list(map(_as_record, records)), None, options)
-    return read_records(name, "JSON Lines", list(map(_as_record, values)), lines, options)
+        return read_objects(name, "JSON", list(map(_as_record, records)), None, options)
+    return read_objects(name, "JSON Lines", list(map(_as_record, values)), lines, options)
 
 
 def _parse(name: str, content: str) -> tuple[list[Any], list[int]]:
@@ -42,6 +43,10 @@ def _unpack(value: Any) -> list[Any] | None:
         return value if isinstance(value, list) else None
     if len(value) == 1:
         return next((inner for inner in value.values() if isinstance(inner, list)), None)
+    # Beside a text, or Label Studio's `data`, such a list belongs to one record.
+    inner = [value[key] for key in _WRAPPERS if key in value]
+    if len(inner) == 1 and isinstance(inner[0], list) and value.keys().isdisjoint(WORD_COLUMNS):
+        return inner[0]
     columns = [list(column.values()) if isinstance(column, dict) else column for column in value.values()]
     is_table = all(isinstance(column, list) and column and len(column) == len(columns[0]) for column in columns)
     if is_table and sum(isinstance(column[0], list) for column in columns) > 1:
@@ -53,4 +58,6 @@ def _as_record(value: Any) -> Any:
     match value:
         case [str(text), dict(annotations)]:  # as in spaCy's examples
             return {**annotations, "text": text}
+        case [_, *_] if all(isinstance(pair, list) and len(pair) == 2 for pair in value):  # as NLTK's tagged sentences
+            return {"tokens": [word for word, _ in value], "tags": [tag for _, tag in value]}
     return value

@@ -29,7 +29,10 @@ def check_labels(dataset: Dataset, labels: Iterable[str], name: str) -> None:
 def check_tags(tags: set[str], labels: Iterable[str], name: str) -> None:
     """Warn of tags that a model with these labels cannot give, and refuse data with another kind of tag altogether."""
     known = set(labels)
-    unknown = sorted(tags - known)
+    # As in the scores, the case of an entity's type does not matter.
+    fold = str.casefold if marks_spans(known) and marks_spans(tags) else str
+    folded = set(map(fold, known))
+    unknown = sorted(tag for tag in tags if fold(tag) not in folded)
     if not unknown:
         return
     if marks_spans(known) != marks_spans(tags):

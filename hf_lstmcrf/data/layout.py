@@ -1,18 +1,24 @@
 """Which column of a file holds the words, and which the tags."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from ..errors import InputError
 from ..models.schemes import OUTSIDE
 from .spelling import are_span_tags, parse_tag
-from .tagged import TAG_COLUMNS, UNKNOWN_TAG, WORD_COLUMNS, ReadOptions
+from .tagged import GOLD_COLUMN, POS_COLUMNS, PREDICTED_COLUMN, TAG_COLUMNS, UNKNOWN_TAG, WORD_COLUMNS, ReadOptions
 
-_PLACEHOLDERS = {"", "-", "_"}
 # So many different values show whether a column holds span tags.
 _ENOUGH_VALUES = 500
+_INTEGER = re.compile(r"-?\d+(\.0)?")
+# What stands beside words and tags, the surest first: placeholders; counts, offsets and confidences; ids such as s1_4.
+_IDLE = [re.compile(rf"\s*[-_]?\s*{more}") for more in ("", r"|[\d.,:e+-]*\d", r"|\D*\d.*")]
+_TAG_TITLE = re.compile(r"(.+_)?(tags?|labels?|ner?|bio|iob2?)(_.+)?")
+# How surely a column's values are the tags to learn.
+_PLAIN, _CHUNKS, _NAMED_NUMBERS, _MOSTLY_OUTSIDE, _ENTITIES = range(5)
 
 
 class Layout(NamedTuple):
@@ -23,8 +29,18 @@ class Layout(NamedTuple):
     other_tags: list[int]
 
 
+def spell_title(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip().strip('"').lower())
+
+
+def names_tags(title: str) -> bool:
+    """Say whether a cell, as `spell_title` gives it, is the title of a column of tags."""
+    patterns = (_TAG_TITLE, GOLD_COLUMN, PREDICTED_COLUMN)
+    return title in TAG_COLUMNS or (not parse_tag(title) and any(pattern.fullmatch(title) for pattern in patterns))
+
+
 def infer_layout(name: str, columns: Sequence[Counter[str]], header: Sequence[str], options: ReadOptions) -> Layout:
-    """Choose the columns that the options leave open, from the values that each holds."""
+    """Choose the columns that the options leave open, from their titles and the values that each holds."""
     words = _chosen(name, options.token_column, len(columns), header)
     tags = _chosen(name, options.tag_column, len(columns), header)
     if words is None:
@@ -33,65 +49,74 @@ def infer_layout(name: str, columns: Sequence[Counter[str]], header: Sequence[st
         raise InputError(f"{name}: column {words + 1} cannot hold both the words and the tags")
 
     free = {number: counts for number, counts in enumerate(columns) if number not in (words, tags)}
+    titles = [*header, *[""] * (len(columns) - len(header))]
+    kinds = {number: _kind(counts, titles[number], options) for number, counts in free.items()}
     needed = [words, tags].count(None)
-    # Placeholders and running numbers are left aside, for as long as other columns remain.
-    for is_idle in (_is_placeholder, _is_numeric):
-        for number in [number for number in free if is_idle(free[number])]:
-            if len(free) > needed:
+    # Idle columns are left aside, for as long as others remain.
+    for idle in _IDLE:
+        for number in [number for number in free if all(map(idle.fullmatch, free[number]))]:
+            # Words, too, may all hold a digit.
+            is_last = idle is _IDLE[-1] and words is None and sum(not kinds[other] for other in free) == 1
+            if len(free) > needed and not is_last and (tags is not None or not kinds[number]):
                 del free[number]
-
-    others: list[int] = []
-    if tags is None:
-        tags, *others = _span_columns(free, words) or [_plain_column(name, free, words, header)]
-        del free[tags]
+    # In a tiny file the words, too, can look like tags: "I", "B-52".
+    if words is None and all(map(kinds.__getitem__, free)):
+        words = min(free)
     if words is None:
-        words = _word_column({number: counts for number, counts in free.items() if number not in others} or free)
-    return Layout(words, tags, [number for number in others if number != words])
+        words = _word_column({number: counts for number, counts in free.items() if not kinds[number]})
+    if tags is not None:
+        return Layout(words, tags, [])
+    free.pop(words, None)
+    tags, *others = _rank(name, free, kinds, titles)
+    return Layout(words, tags, others)
 
 
 def _chosen(name: str, column: str | int | None, width: int, header: Sequence[str]) -> int | None:
     if column is None:
         return None
-    title = str(column).lower()
-    if title in header:
-        return header.index(title)
+    title = str(column)
+    if spell_title(title) in header:
+        return header.index(spell_title(title))
     if title.removeprefix("-").isdecimal() and 1 <= abs(number := int(title)) <= width:
         return number - 1 if number > 0 else width + number
     raise InputError(f"{name}: has no column {column}; its columns are numbered 1 to {width}")
 
 
-def _is_placeholder(counts: Counter[str]) -> bool:
-    return all(value.strip() in _PLACEHOLDERS for value in counts)
+def _kind(counts: Counter[str], title: str, options: ReadOptions) -> int:
+    values = dict(islice(counts.items(), _ENOUGH_VALUES))
+    if values and are_span_tags(values):
+        return _CHUNKS if any(parts[1] in ("NP", "VP") for parts in _parse(values) if parts) else _ENTITIES
+    if 2 * counts[OUTSIDE] > counts.total():
+        return _MOSTLY_OUTSIDE
+    if not (values and all(_INTEGER.fullmatch(value) for value in values if value != UNKNOWN_TAG)):
+        return _PLAIN
+    mostly_zero = len(counts) > 1 and 2 * (counts["0"] + counts["0.0"]) > counts.total()
+    if (names_tags(title) and title not in POS_COLUMNS) or (mostly_zero and (options.label_names or not title)):
+        return _MOSTLY_OUTSIDE
+    return _NAMED_NUMBERS if len(counts) <= len(options.label_names or ()) else _PLAIN
 
 
-def _is_numeric(counts: Counter[str]) -> bool:
-    return all(value.isdecimal() for value in counts)
+def _parse(tags: Iterable[str]) -> list[tuple[str, str] | None]:
+    return [parse_tag(tag) for tag in tags if tag != UNKNOWN_TAG]
 
 
-def _span_columns(free: Mapping[int, Counter[str]], words: int | None) -> list[int]:
-    """Rank the columns of span tags: entities before phrase chunks, and an outer layer before a sparser inner one."""
+def _rank(name: str, free: Mapping[int, Counter[str]], kinds: Mapping[int, int], titles: Sequence[str]) -> list[int]:
+    """Give the columns that may hold the tags, the likeliest first. An outer layer goes before a sparser inner one."""
 
-    def rank(number: int) -> tuple[bool, bool, int, int]:
-        counts = free[number]
-        parsed = [parse_tag(tag) for tag in counts if tag != UNKNOWN_TAG]
-        is_chunks = any(parts and parts[1] in ("NP", "VP") for parts in parsed)
-        return not is_chunks, all(parsed), counts.total() - counts[OUTSIDE], number
+    def rank(number: int) -> tuple[int, ...]:
+        counts, title = free[number], titles[number]
+        usual = -TAG_COLUMNS.index(title) if title in TAG_COLUMNS else -len(TAG_COLUMNS)
+        is_predicted, is_gold = (bool(pattern.fullmatch(title)) for pattern in (PREDICTED_COLUMN, GOLD_COLUMN))
+        is_clean = kinds[number] != _PLAIN and all(_parse(counts))
+        return not is_predicted, kinds[number], is_gold, usual, is_clean, counts.total() - counts[OUTSIDE], number
 
-    found = [number for number, counts in free.items() if are_span_tags(dict(islice(counts.items(), _ENOUGH_VALUES)))]
-    # In a tiny file the words, too, can look like tags: "I", "B-52".
-    if words is None and len(found) == len(free):
-        found = found[1:]
-    return sorted(found, key=rank, reverse=True)
-
-
-def _plain_column(name: str, free: Mapping[int, Counter[str]], words: int | None, header: Sequence[str]) -> int:
-    named = [header.index(title) for title in TAG_COLUMNS if title in header and header.index(title) in free]
-    word_column = _word_column(free) if words is None else words
-    candidates = named[:1] or [number for number in free if number != word_column]
-    if len(candidates) > 1:
-        examples = ", ".join(f"{number + 1} ({free[number].most_common(1)[0][0]!r}, ...)" for number in candidates)
+    likely = sorted((number for number in free if kinds[number] or names_tags(titles[number])), key=rank, reverse=True)
+    if likely and kinds[likely[0]]:
+        return likely
+    if not likely and len(free) > 1:
+        examples = ", ".join(f"{titles[at] or at + 1} ({next(iter(free[at]), '')!r}, ...)" for at in free)
         raise InputError(f"{name}: several columns could hold the tags: {examples}; choose one with --tag-column")
-    return candidates[0]
+    return likely + [number for number in free if number not in likely]
 
 
 def _word_column(free: Mapping[int, Counter[str]]) -> int:

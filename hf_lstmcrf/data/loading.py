@@ -18,7 +18,7 @@ from .arrow import download, read_dataset
 from .conversion import Converted, convert_tags
 from .files import read_file
 from .folders import find_splits, split_named
-from .tagged import ReadOptions, TaggedText
+from .tagged import ReadOptions, TaggedText, UntaggedError
 
 logger = logging.getLogger(__name__)
 
@@ -128,12 +128,29 @@ def _read_source(source: Source, options: ReadOptions) -> dict[str, list[TaggedT
     if (path / "dataset_dict.json").exists() or (path / "state.json").exists():
         return _read_datasets(load_from_disk(str(path)), name, options)
     if path.is_dir():
-        return {split: [read_file(file, options) for file in files] for split, files in find_splits(path).items()}
+        return _read_folder(path, options)
     if path.exists():
         return {"train": [read_file(path, options)]}
     if isinstance(source, str) and (name in _HUB_NAMES or (_HUB_ID.fullmatch(name) and not path.parent.is_dir())):
         return _read_datasets(download(_HUB_NAMES.get(name, name), options), name, options)
     raise InputError(f"{name}: no such file or folder (a data set on the Hub is named as OWNER/NAME)")
+
+
+def _read_folder(folder: Path, options: ReadOptions) -> dict[str, list[TaggedText]]:
+    splits: dict[str, list[TaggedText]] = {}
+    for split, files in find_splits(folder).items():
+        # Shared tasks hand out their test words without tags, or with a mark in place of each.
+        is_optional = split == "test" and bool(splits) and len(files) == 1
+        try:
+            texts = [read_file(file, options) for file in files]
+            if is_optional and all(tag in ("_", "-") for tags in texts[0].tags for tag in tags):
+                raise UntaggedError
+            splits[split] = texts
+        except UntaggedError:
+            if not is_optional:
+                raise
+            logger.warning("%s: has no tags, so there is no test split", files[0])
+    return splits
 
 
 def _read_datasets(

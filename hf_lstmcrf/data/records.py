@@ -1,18 +1,24 @@
 """Data with a record for each sentence, from JSON, a table or a data set: lists of words and tags, or spans."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from ..errors import InputError
-from .spans import accepted_record, tag_text
-from .tagged import DOCUMENT_COLUMNS, TAG_COLUMNS, WORD_COLUMNS, ReadOptions, TaggedText, number_documents
+from .layout import infer_layout, names_tags, spell_title
+from .spans import NO_WORD, STARTS_INSIDE, accepted_record, tag_text
+from .tagged import DOCUMENT_COLUMNS, WORD_COLUMNS, ReadOptions, TaggedText, UntaggedError, number_documents
 
 logger = logging.getLogger(__name__)
 
 _SPAN_COLUMNS: Sequence[str] = ("spans", "entities", "label", "labels", "annotations", "ents")
 _NOT_SPANS = ("tokens", "relations", "Comments")
+# So many records show which column holds the tags.
+_SAMPLE = 300
+# So many spans that miss their words are no accident.
+_MANY_SPANS = 5
 
 
 def read_records(
@@ -28,6 +34,7 @@ def read_records(
     def where(place: int) -> str:
         return f"{name}:{place}" if lines else f"{name}, row {place}"
 
+    class_names = class_names or {}
     notes: dict[str, list[int]] = defaultdict(list)
     kept: dict[int, dict[str, Any]] = {}
     places = lines or range(len(records))
@@ -43,8 +50,10 @@ def read_records(
                 kept[row] = record
         if not kept:
             raise InputError("; ".join([f"{name}: holds no tagged words", *notes]))
-        token_column, tag_column, others, has_spans = _choose_columns(name, kept.values(), options)
-        names = {str(number): label for number, label in enumerate((class_names or {}).get(tag_column, ()))}
+        token_column, tag_column, others, has_spans = _choose_columns(name, list(kept.values()), options, class_names)
+        if has_spans and not options.tag_column:
+            others = _join_span_columns(kept.values(), tag_column, others)
+        names = {str(number): label for number, label in enumerate(class_names.get(tag_column, ()))}
         if names and options.unknown_tag:
             names[options.unknown_tag] = options.unknown_tag
         for row, record in kept.items():
@@ -65,6 +74,12 @@ def read_records(
         raise
     except ValueError as error:
         raise InputError(f"{where(places[row])}: {error}") from error
+    # Ends do not count here, since in Korean and the like most names end inside a word.
+    if (astray := len(notes.get(NO_WORD, [])) + len(notes.get(STARTS_INSIDE, []))) >= _MANY_SPANS:
+        total = sum(len(record.get(tag_column) or ()) for record in kept.values())
+        if 3 * astray > total:
+            cause = f"{astray} of {total} spans do not start where a word does"
+            raise InputError(f"{name}: {cause}; offsets must count characters from 0, not words or bytes")
     for what, noted in notes.items():
         logger.warning("%s: %s (%d in all)", where(places[noted[0]]), what, len(noted))
 
@@ -84,7 +99,7 @@ def read_records(
 
 
 def _choose_columns(
-    name: str, records: Collection[dict[str, Any]], options: ReadOptions
+    name: str, records: list[dict[str, Any]], options: ReadOptions, class_names: Mapping[str, Sequence[str]]
 ) -> tuple[str, str, list[str], bool]:
     """Give the column of the words or the text, that of the tags or spans, the other candidates, and which it is."""
     kinds: dict[str, set[str]] = defaultdict(set)
@@ -99,21 +114,46 @@ def _choose_columns(
     spans = [column for column, found in kinds.items() if "nested" in found and column not in _NOT_SPANS]
     spans += [column for column in _SPAN_COLUMNS if kinds.get(column) == {"empty"}]
 
-    has_tags = options.tag_column in lists or (len(lists) > 1 and any(one.lower() in TAG_COLUMNS for one in lists))
+    has_tags = options.tag_column in lists or (len(lists) > 1 and any(map(names_tags, map(spell_title, lists))))
     has_spans = bool(texts and spans) and (options.tag_column in spans or not has_tags)
     if has_spans:
-        sources, targets, usual = texts, spans, _SPAN_COLUMNS
+        sources, targets = texts, spans
     elif len(lists) > 1:
-        sources, targets, usual = lists, lists, TAG_COLUMNS
+        sources, targets = lists, lists
     else:  # a sentence, or its tags, as one string with spaces between
         spaced = [column for column in texts if "spaced" in kinds[column]]
-        sources, targets, usual = [*lists, *texts], [*lists, *spaced], TAG_COLUMNS
+        sources, targets = [*lists, *texts], [*lists, *spaced]
         if len(targets) < 2:
-            raise InputError(f"{name}: needs columns with lists of words and of tags, or with a text and its spans")
+            raise UntaggedError(f"{name}: needs columns with lists of words and of tags, or with a text and its spans")
     token_column = _choose(name, sources, options.token_column, WORD_COLUMNS, "--token-column")
     targets = [column for column in targets if column != token_column]
-    tag_column = _choose(name, targets, options.tag_column, usual, "--tag-column")
-    return token_column, tag_column, [column for column in targets if column != tag_column], has_spans
+    if has_spans or options.tag_column or len(targets) < 2:
+        tag_column = _choose(name, targets, options.tag_column, _SPAN_COLUMNS, "--tag-column")
+        return token_column, tag_column, [column for column in targets if column != tag_column], has_spans
+    sample = records[:: len(records) // _SAMPLE + 1]
+    counts = [Counter(_values(sample, column, class_names.get(column, ()))) for column in targets]
+    titles, words_first = ["", *map(spell_title, targets)], ReadOptions(token_column=1, label_names=options.label_names)
+    layout = infer_layout(name, [Counter(), *counts], titles, words_first)
+    return token_column, targets[layout.tags - 1], [targets[number - 1] for number in layout.other_tags], False
+
+
+def _values(records: list[dict[str, Any]], column: str, class_names: Sequence[str]) -> list[str]:
+    names = {str(number): label for number, label in enumerate(class_names)}
+    cells = (record.get(column) for record in records)
+    lists = (cell if isinstance(cell, list) else str(cell or "").replace(",", " ").split() for cell in cells)
+    return [names.get(str(value), str(value)) for value in chain.from_iterable(lists) if value is not None]
+
+
+def _join_span_columns(records: Collection[dict[str, Any]], column: str, others: list[str]) -> list[str]:
+    """Joined exports may differ in their name for the spans. Give the columns that are rather a layer of their own."""
+    layers = []
+    for other in others:
+        if other not in _SPAN_COLUMNS or any(record.get(column) and record.get(other) for record in records):
+            layers.append(other)
+            continue
+        for record in records:
+            record[column] = record.get(column) or record.get(other)
+    return layers
 
 
 def _choose(name: str, columns: list[str], chosen: str | int | None, usual: Sequence[str], option: str) -> str:

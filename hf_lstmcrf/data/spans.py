@@ -17,6 +17,9 @@ from .tagged import MAX_LINE_CHARACTERS
 
 Note = Callable[[str], None]
 
+NO_WORD = "spans that hold no word, left out"
+STARTS_INSIDE = "spans that start inside a word, widened to whole words"
+
 _SPLITTER = Split(Regex(WORD_PATTERN), "removed", invert=True)
 # Label Studio's results that say something more about a region, and have its offsets too.
 _REMARKS = ("choices", "number", "rating", "textarea")
@@ -43,6 +46,8 @@ def accepted_record(record: Any, note: Note) -> dict[str, Any] | None:
             if done:
                 return {**data, "spans": _regions(done, note)}
             note("tasks without a finished annotation, skipped")
+        case None:
+            note("records without words, skipped")
         case dict():
             return record
         case _:
@@ -78,9 +83,11 @@ def tag_text(record: dict[str, Any], text_column: str, span_column: str, note: N
     for start, end, label, _ in marks:
         first, last = bisect_right(ends, start), bisect_left(starts, end)
         if first >= last or start == end:
-            note("spans that hold no word, left out")
+            note(NO_WORD)
             continue
-        if starts[first] < start or ends[last - 1] > end:
+        if starts[first] < start:
+            note(STARTS_INSIDE)
+        elif ends[last - 1] > end:
             note("spans that cut a word, widened to whole words")
         found.append(Span(first, last, label))
     kept, taken = [], bytearray(len(offsets))

@@ -4,7 +4,8 @@ import csv
 import logging
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate, groupby, islice, pairwise
 from operator import itemgetter
 from typing import Any
@@ -12,13 +13,12 @@ from typing import Any
 from ..errors import InputError
 from .cells import is_list, parse_list
 from .fields import Row, is_quoted
-from .layout import infer_layout
+from .layout import infer_layout, names_tags, spell_title
 from .records import read_records
 from .spelling import parse_tag
 from .tagged import (
     DOCUMENT_COLUMNS,
     MAX_LINE_CHARACTERS,
-    TAG_COLUMNS,
     WORD_COLUMNS,
     ReadOptions,
     TaggedText,
@@ -35,6 +35,7 @@ _SAMPLE = 30
 # A row may leave out so many empty cells at its end.
 _MOST_OMITTED = 100
 _SENTENCE_ID = re.compile(r"sent(ence)?_?(#|id|idx|index|n[or]?\.?|num|number)?|s_?id")
+_FILE_ID = re.compile(r"(file|doc|document|source|path|article|text)_?(name|id|no)?")
 
 
 def read_table(name: str, lines: list[str], options: ReadOptions) -> TaggedText | None:
@@ -51,7 +52,7 @@ def read_table(name: str, lines: list[str], options: ReadOptions) -> TaggedText 
     header = [cell.strip() for cell in rows.pop(min(rows))] if top is not None or _has_header(first) else []
     if not rows:
         raise InputError(f"{name}: holds no tagged words")
-    titles = list(map(_title, header))
+    titles = list(map(spell_title, header))
     listed = _list_columns(first[1:]) if header else []
     by_sentence = bool(listed) or _has_spaced_tags(first[1:], titles)
     if delimiter == "\t" and top is not None and not by_sentence and not any(map(_SENTENCE_ID.fullmatch, titles)):
@@ -66,22 +67,44 @@ def read_table(name: str, lines: list[str], options: ReadOptions) -> TaggedText 
     return _read_words(name, _FORMATS[delimiter], rows, titles, lines, options)
 
 
-def _title(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip().strip('"').lower())
+def read_objects(
+    name: str,
+    format: str,
+    records: Sequence[Any],
+    lines: Sequence[int] | None,
+    options: ReadOptions,
+    class_names: Mapping[str, Sequence[str]] | None = None,
+) -> TaggedText:
+    """Do `read_records`, unless each object holds one word, its tag and a sentence id, as a table's row does."""
+    keys = list(records[0]) if records and isinstance(records[0], dict) else []
+    titles = list(map(spell_title, keys))
+    has_words = not {"word", "token", "form", "words", "tokens", options.token_column}.isdisjoint(titles)
+    if has_words and len(keys) > 2 and any(map(_SENTENCE_ID.fullmatch, titles)) and all(map(_is_flat, records)):
+        names = {key: dict(enumerate((class_names or {}).get(key, ()))) for key in keys}
+        cells = ([names[key].get(value := record.get(key), value) for key in keys] for record in records)
+        rows = [tuple("" if cell is None else str(cell) for cell in row) for row in cells]
+        if not _has_spaced_tags(rows[:_SAMPLE], titles):
+            by_place = dict(zip(lines or range(len(rows)), rows, strict=True))
+            return replace(_read_words(name, format, by_place, titles, [], options), has_lines=bool(lines))
+    return read_records(name, format, records, lines, options, class_names)
+
+
+def _is_flat(record: Any) -> bool:
+    return isinstance(record, dict) and not any(isinstance(value, list | dict) for value in record.values())
 
 
 def _find_header(sample: dict[int, str], options: ReadOptions) -> tuple[str, int] | None:
     """Give the delimiter and the place of a line that names words and tags, with only shorter rows above it."""
-    words = {*WORD_COLUMNS, _title(str(options.token_column))} - {"none"}
-    tags = {*TAG_COLUMNS, "spans", "entities", _title(str(options.tag_column))} - {"none"}
+    words = {*WORD_COLUMNS, spell_title(str(options.token_column))} - {"none"}
+    tags = {"spans", "entities", spell_title(str(options.tag_column))} - {"none"}
     for delimiter in _FORMATS:
         widest = 0
         for number, line in sample.items():
             if line.startswith("# "):
                 continue
-            titles = [title for cell in line.split(delimiter) if (title := _title(cell))]
+            titles = [title for cell in line.split(delimiter) if (title := spell_title(cell))]
             named = {title for title in titles if not title.lstrip("_").isdecimal()}
-            if len(titles) > max(widest, 1) and named & words and named & tags:
+            if len(titles) > max(widest, 1) and named & words and (named & tags or any(map(names_tags, named))):
                 return delimiter, number
             widest = max(widest, len(titles))
     return None
@@ -115,7 +138,7 @@ def _list_columns(rows: list[Row]) -> list[int]:
 
 def _has_spaced_tags(rows: list[Row], titles: list[str]) -> bool:
     """Say whether a row holds a sentence and its tags, each as one string."""
-    columns = [column for title, column in zip(titles, zip(*rows, strict=False), strict=False) if title in TAG_COLUMNS]
+    columns = [column for title, column in zip(titles, zip(*rows, strict=False), strict=False) if names_tags(title)]
     return any(2 * sum(bool(re.search(r"[\w?][ ,][\w?]", cell)) for cell in column) > len(column) for column in columns)
 
 
@@ -183,8 +206,14 @@ def _read_words(
     document = next((titles.index(title) for title in DOCUMENT_COLUMNS if title in titles), None)
     # Where a column is named as the sentence id, an empty row means nothing.
     after_blank = [not ids and not lines[line - 2].strip(' \t,;|"') for line in places[1:]]
-    ids = ids or _unnamed_ids(columns, titles)
-    aside = {*ids, document}
+    named, ids = ids, ids[:1]
+    if ids and any(cell not in ("", columns[ids[0]][0]) for cell in columns[ids[0]]):
+        # The ids may start anew in each file.
+        files = [number for number, title in enumerate(titles) if _FILE_ID.fullmatch(title) and title != "text"]
+        ids += [number for number in files if _are_ids(columns[number])]
+    else:
+        ids += _unnamed_ids(columns, titles, any(after_blank))
+    aside = {*named, *ids, document}
     counts = [Counter([""] if number in aside else cells) for number, cells in enumerate(columns)]
     layout = infer_layout(name, counts, ["" if at in aside else title for at, title in enumerate(titles)], options)
     words = [word or row[layout.words] for word, row in zip(columns[layout.words], kept, strict=True)]
@@ -197,8 +226,8 @@ def _read_words(
 
     marked = dict(zip(rows, accumulate(line in markers for line in rows), strict=True))
     documents = [marked[line] for line in places] if document is None else _fill_down(columns[document])
-    sentences = _fill_down(columns[ids[0]]) if ids else [""] * len(places)
-    keys = zip(documents, sentences, accumulate(after_blank, initial=0), strict=True)
+    sentences = [_fill_down(columns[number]) for number in ids]
+    keys = zip(documents, *sentences, accumulate(after_blank, initial=0), strict=True)
     runs = [(key, len(list(run))) for key, run in groupby(keys)]
     if repeated := len(runs) - len({key for key, _ in runs}):
         logger.warning("%s: sentence ids come back after others (%d times); each run is a sentence", name, repeated)
@@ -217,21 +246,33 @@ def _read_words(
     )
 
 
-def _unnamed_ids(columns: list[list[str]], titles: list[str]) -> list[int]:
-    """Find the column of sentence ids by its values. A word's number in its sentence is turned into such an id."""
-    found = []
+def _unnamed_ids(columns: list[list[str]], titles: list[str], has_blanks: bool) -> list[int]:
+    """Find the columns that together tell sentences apart. A word's number in its sentence is turned into an id."""
+    found, restarting = [], []
+    words = next((title for title in WORD_COLUMNS if title in titles), None)
     for number, cells in enumerate(columns if titles and len(columns) > 2 else columns[:-2]):
-        if (titles and titles[number] in (*WORD_COLUMNS, *TAG_COLUMNS)) or not re.search(r"\d", cells[0]):
+        if (titles and (titles[number] == words or names_tags(titles[number]))) or not cells[0]:
             continue
         runs = [value for value, _ in groupby(_fill_down(cells))]
-        if cells[0] in ("0", "1") and len(runs) > len(set(runs)) and all(map(str.isdecimal, cells)):
-            counted = all(cell in (cells[0], f"{float(before) + 1:.0f}") for before, cell in pairwise(cells))
-            if counted and 2 * len(runs) > len(cells):
-                columns[number] = list(map(str, accumulate(int(cell == cells[0]) for cell in cells)))
-                return [number]
-        if len(set(runs)) == len(runs) < len(cells):
+        if cells[0] in ("0", "1") and len(runs) > len(set(runs)) and all(map(str.isdecimal, runs)):
+            if all(value in (runs[0], f"{float(before) + 1:.0f}") for before, value in pairwise(runs)):
+                if 2 * len(runs) > len(cells):
+                    columns[number] = list(map(str, accumulate(int(cell == cells[0]) for cell in cells)))
+                    return [number]
+                restarting.append(number)
+            continue
+        is_numbered = re.search(r"\d", cells[0]) and len(set(runs)) == len(runs) < len(cells)
+        if is_numbered or (not has_blanks and not parse_tag(cells[0]) and _are_ids(cells)):
             found.append((len(runs), number))
-    return [max(found)[1]] if found else []
+    # Without a column of files beside it, one of only 0 and 1 is rather a flag.
+    restarting = [number for number in restarting if not has_blanks and (found or len(set(columns[number])) > 2)]
+    return [number for _, number in sorted(found)[-1:]] + restarting
+
+
+def _are_ids(cells: list[str]) -> bool:
+    """Say whether values stand in runs and seldom come back, as the names of files or whole sentences do."""
+    runs = [value for value, _ in groupby(_fill_down(cells))]
+    return 2 <= len(runs) <= len(cells) / 2 and len(set(runs)) > 0.7 * len(runs)
 
 
 def _fill_down(cells: Sequence[str]) -> list[str]:

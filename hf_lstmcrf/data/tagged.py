@@ -1,5 +1,6 @@
 """What every reader of tagged data takes and gives."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +13,16 @@ MAX_SENTENCE_WORDS = 100_000
 UNKNOWN_TAG = "?"
 
 # The usual names of columns, the likeliest first.
-WORD_COLUMNS = ("tokens", "words", "token", "word", "form", "text", "sentence")
-TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner_tag", "ner", "tag", "label", "upos", "pos_tags", "pos")
+WORD_COLUMNS = ("tokens", "words", "token", "word", "form", "text", "sentence", "text_a")
+POS_COLUMNS = ("upos", "pos_tags", "pos_tag", "pos", "xpos")
+TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner_tag", "ner", "tag", "label", "bio", "iob", "entity", *POS_COLUMNS)
 DOCUMENT_COLUMNS = ("document_id", "doc_id")
+GOLD_COLUMN = re.compile(r"(.+_)?(gold|true|truth|references)(_.+)?", re.IGNORECASE)
+PREDICTED_COLUMN = re.compile(r"(.+_)?(pred|preds|predict(ed|ions?)|guess)(_.+)?", re.IGNORECASE)
+
+
+class UntaggedError(InputError):
+    """A file has no tags at all."""
 
 
 def number_documents(ids: Iterable[Hashable]) -> list[int]:

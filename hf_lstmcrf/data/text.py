@@ -5,9 +5,11 @@ import io
 import logging
 import lzma
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -22,6 +24,8 @@ COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _BLOCK = 1 << 16
+_MORE_BLOCKS = 16
+_OTHER_COMPRESSIONS = (".zst", ".lz4", ".7z", ".rar")
 
 
 @contextmanager
@@ -34,6 +38,8 @@ def open_text(path: str | os.PathLike[str] | BinaryIO, encoding: str | None = No
     stream = None
     if not isinstance(path, str | os.PathLike):
         stream, path, encoding = path, "standard input", encoding or "utf-8"
+    if Path(path).suffix.lower() in _OTHER_COMPRESSIONS:
+        raise InputError(f"{path}: unpack it first; only {', '.join(COMPRESSION_SUFFIXES)} are read as they are")
     try:
         with stream or smart_open.open(Path(path).absolute(), "rb") as file:
             # A pipe cannot be read a second time.
@@ -55,13 +61,28 @@ def open_text(path: str | os.PathLike[str] | BinaryIO, encoding: str | None = No
 
 def _detect_encoding(raw: BinaryIO, path: str | os.PathLike[str]) -> str:
     # ASCII says nothing about the encoding, and a file may hold megabytes of it before its first accent.
-    blocks = iter(lambda: raw.read(_BLOCK) + raw.readline(_BLOCK), b"")
-    sample = next((block for block in blocks if not block.isascii()), b"")
-    raw.seek(0)
+    blocks = (block for block in iter(lambda: raw.read(_BLOCK) + raw.readline(_BLOCK), b"") if not block.isascii())
+    sample = next(blocks, b"")
     encoding = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")["encoding"] or "utf-8"
     if not encoding.lower().startswith("utf"):
-        logger.info("%s: read as %s (--encoding names another)", path, encoding)
+        if _is_western(sample + b"".join(islice(blocks, _MORE_BLOCKS))):
+            logger.info("%s: read as %s (--encoding names another)", path, encoding)
+        else:
+            encoding = "utf-8"  # which is refused at the first line that is not
+    raw.seek(0)
     return encoding
+
+
+def _is_western(sample: bytes) -> bool:
+    """Nearly any bytes are Windows-1252, and chardet is unsure of every encoding where tags outweigh the words.
+
+    Western accents mostly stand alone. Other scripts, and damaged UTF-8, have their bytes beyond ASCII in runs.
+    """
+    runs = re.findall(rb"[\x80-\xff]+", sample)
+    in_runs = sum(len(run) for run in runs if len(set(run)) > 1)
+    valid = sum(len(run) for run in runs if run.decode(errors="ignore").encode() == run)
+    total = sum(map(len, runs))
+    return 2 * valid <= total and (2 * in_runs <= total or in_runs < 8)
 
 
 def _codec(encoding: str) -> str:

@@ -1,7 +1,9 @@
 """Files of predictions that other tools wrote."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -10,7 +12,7 @@ from ..data.conversion import Converted, convert_tags
 from ..data.files import read_file
 from ..data.span_rules import PLAIN
 from ..data.spelling import parse_tag
-from ..data.tagged import ReadOptions, TaggedText
+from ..data.tagged import GOLD_COLUMN, POS_COLUMNS, PREDICTED_COLUMN, ReadOptions, TaggedText
 from ..errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -20,7 +22,7 @@ def read_predictions(
     path: Path, gold: Converted, options: ReadOptions, column: str | None, scheme: str | None
 ) -> Converted:
     """Read a file with words and predicted tags. Of the gold data's `options`, those for its columns do not apply."""
-    own = ReadOptions(encoding=options.encoding, tag_column=column)
+    own = ReadOptions(encoding=options.encoding, tag_column=column, label_names=options.label_names)
     try:
         text = read_file(path, own)
         # Tools add their column after the input's, among which the gold tags may be.
@@ -28,6 +30,8 @@ def read_predictions(
             if gold.text.tag_column.isdecimal() and _last_column(gold.text) != gold.text.tag_column:
                 raise InputError(f"{path}: several columns could hold the predictions; choose one with --tag-column")
             text = read_file(path, replace(own, tag_column=_last_column(text)))
+        elif column is None and text.other_tag_columns:
+            text = read_file(path, replace(own, tag_column=_predicted_column(text)))
         return _convert(text, gold, options, scheme)
     except InputError as error:
         raise InputError(str(error).replace("--tag-column", "--predicted-column")) from error
@@ -36,8 +40,15 @@ def read_predictions(
 def read_both_columns(
     path: Path, options: ReadOptions, column: str | None, scheme: str | None
 ) -> tuple[Converted, Converted]:
-    """Read the gold and the predicted tags of one file. As for conlleval, they are its last two columns."""
-    gold_text = read_file(path, replace(options, tag_column=options.tag_column or -2))
+    """Read the gold and the predicted tags of one file. Without titles they are last, as for conlleval."""
+    gold_column, titled = options.tag_column, None
+    with suppress(InputError):  # several columns of plain tags, or a fault that the next reading names
+        titled = None if gold_column and column else read_file(path, replace(options, tag_column=None))
+    if titled and titled.other_tag_columns and not titled.tag_column.isdecimal():
+        column = column or _predicted_column(titled, gold_column)
+        if not gold_column and not column.lstrip("-").isdecimal():
+            gold_column = _only(titled, GOLD_COLUMN, column, "gold tags; choose one with --tag-column")
+    gold_text = read_file(path, replace(options, tag_column=gold_column or -2))
     text = read_file(path, replace(options, tag_column=column or -1))
     if text.tag_column in (gold_text.token_column, gold_text.tag_column):
         raise InputError(f"{path}: needs three columns, of words, gold tags and predicted tags; or give the gold DATA")
@@ -55,6 +66,23 @@ def check_words(gold: Sequence[TaggedText], predicted: TaggedText) -> None:
         place, what = found or (predicted.where(-1, -1), "no more sentences")
         if what != expected:
             raise InputError(f"{place}: the predictions have {what}, where {true_place} has {expected}")
+
+
+def _predicted_column(text: TaggedText, gold: str | int | None = None) -> str:
+    gold = gold or next(filter(GOLD_COLUMN.fullmatch, [text.tag_column, *text.other_tag_columns]), None)
+    return _only(text, PREDICTED_COLUMN, gold, "predictions; choose one with --predicted-column")
+
+
+def _only(text: TaggedText, usual: re.Pattern[str], taken: str | int | None, what: str) -> str:
+    """Give the one column of tags with a usual title, or else the only one, parts of speech and chunks aside."""
+    free = [title for title in (text.tag_column, *text.other_tag_columns) if title.lower() != str(taken).lower()]
+    likely = [title for title in free if title.lower() not in (*POS_COLUMNS, "chunk", "chunk_tags")]
+    if text.tag_column.lower() in POS_COLUMNS:  # then these are what is scored
+        likely = free
+    found = list(filter(usual.fullmatch, free)) or likely or free
+    if len(found) > 1:
+        raise InputError(f"{text.name}: each of {', '.join(found)} could hold the {what}")
+    return found[0]
 
 
 def _last_column(text: TaggedText) -> str:

@@ -19,7 +19,7 @@ from ..data.span_rules import (
     to_iob2,
     touches_unknown,
 )
-from ..data.spelling import are_bare_types, are_span_tags, prefix_bare_type, proper_spellings
+from ..data.spelling import BARE, PREFIXED, classify_tags, prefix_bare_type, proper_spellings
 from ..errors import InputError
 from ..models.schemes import OUTSIDE, Span, split_tag
 
@@ -145,11 +145,11 @@ def _spell_spans(
     """Give both sides' tags as `PREFIX-type` or O, and the predictions' scheme if known; None for plain tags."""
     in_gold, in_predicted = (Counter(filter(None, chain.from_iterable(side))) for side in (gold, predicted))
     # The gold tags decide, so that better or worse predictions do not change what is measured.
-    if is_bare := are_bare_types(in_gold, scheme):
+    if (kind := classify_tags(in_gold, scheme)) == BARE:
         gold = _respell(gold, prefix_bare_type)
-    elif not (scheme or are_span_tags(in_gold) or are_span_tags(in_gold + in_predicted)):
+    elif kind == PLAIN and classify_tags(in_gold + in_predicted) != PREFIXED:
         return None
-    if are_bare_types(in_predicted, "IO" if is_bare or scheme == "IO" else predicted_scheme):
+    if classify_tags(in_predicted, "IO" if kind == BARE or scheme == "IO" else predicted_scheme) == BARE:
         predicted, predicted_scheme = _respell(predicted, prefix_bare_type), "IO"
     counts = Counter(tag for tags in (*gold, *predicted) for tag in tags if tag is not None)
     spellings = proper_spellings(counts)

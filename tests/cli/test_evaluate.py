@@ -85,6 +85,26 @@ def test_ill_formed_runs_reach_strict_mode(evaluate, capsys):
     assert "strict mode (gold as IOB2, predictions as IOB2)" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("with_gold", [False, True])
+@pytest.mark.parametrize("form", ["csv", "tsv", "jsonl"])
+@pytest.mark.parametrize("titles", ["tag pred", "ner_tags predictions", "gold pred", "gold mine", "tag mine"])
+def test_titles_tell_predictions_from_gold(tmp_path, capsys, titles, form, with_gold):
+    gold, predicted = titles.split()
+    columns = {"tokens": ["Ida", "Riga"], predicted: ["B-PER", "O"], "pos": ["N", "N"], gold: ["B-PER", "B-LOC"]}
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    table = "\n".join(map(("," if form == "csv" else "\t").join, rows))
+    (tmp_path / "both").write_text(json.dumps(columns) if form == "jsonl" else table)
+    (tmp_path / "gold").write_text("Ida B-PER\nRiga B-LOC\n")
+    command = ["evaluate", "--json", str(tmp_path / "both"), *[str(tmp_path / "gold")] * with_gold]
+    if titles == "tag mine":
+        assert main(command) == 1
+        assert "choose one with --predicted-column" in capsys.readouterr().err
+        command += ["--predicted-column", "mine"]
+    assert main(command) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["precision"], found["recall"]) == (1, 0.5)
+
+
 def test_plain_predictions_get_accuracy(evaluate):
     found = evaluate("I O O,saw V O,it O O,go V V,by V O", None)
     assert (found["mode"], found["accuracy"]) == ("plain", 0.6)

@@ -25,6 +25,8 @@ def convert(tags, label_names=None, scheme=None):
         ("BILOU", "B-X I-X L-X U-X O U-Y"),
         ("BMES", "B-X M-X E-X S-X O S-Y"),
         ("IOB2", "b-X i_X I-x B_X o B–Y"),
+        ("IOB2", "B.X I:X I/X B\u2014X O B\u2011Y"),
+        ("IOB2", "X-b X-i X_i X_b O Y-b"),
         ("IOB2", "X-B X-I X_I X_B O Y-B"),
     ],
 )
@@ -69,6 +71,8 @@ def test_the_scheme_option_settles_what_a_bare_o_is(caplog):
     [
         ("O PER O 0", None, "f:4: the tag '0'"),
         ("O B-PER PER O", None, "f:3: the tag 'PER'"),
+        ("O BPER IPER O", None, "f:2: the tag 'BPER'"),
+        ("0.0 1.0", None, "--label-names"),
         ("O PER", "IOB2", "f:2: the tag 'PER'"),
         ("O B-PER", "plain", "span tags such as 'B-PER'"),
         ("O", "IOB3", "unknown scheme"),
@@ -97,6 +101,7 @@ def test_a_type_is_spelled_alike_in_all_splits():
 
 def test_numbers_take_the_given_names():
     assert convert("1 2 0", ["O", "B-X", "I-X"]).text.tags == [["B-X", "I-X", "O"]]
+    assert convert("1.0 2.0 0.0", ["O", "B-X", "I-X"]).text.tags == [["B-X", "I-X", "O"]]
     for tags in ("0 3", "0 -1"):
         with pytest.raises(InputError, match=r"f:2: the tag .* has no name"):
             convert(tags, ["O", "B-X", "I-X"])

@@ -1,7 +1,7 @@
 import pytest
 from datasets import Dataset
 
-from hf_lstmcrf.data.labels import check_labels, label_names
+from hf_lstmcrf.data.labels import check_labels, check_tags, label_names
 from hf_lstmcrf.errors import InputError
 
 
@@ -24,3 +24,10 @@ def test_unknown_tags_warn_and_another_kind_of_tag_is_refused(caplog):
     assert "B-DATE" in caplog.text
     with pytest.raises(InputError, match="NOUN"):
         check_labels(tagged("NOUN"), labels, "dev")
+
+
+def test_the_case_of_a_type_does_not_make_it_unknown(caplog):
+    check_tags({"B-per", "O"}, ["O", "B-PER", "I-PER"], "data")
+    assert not caplog.text
+    check_tags({"noun"}, ["NOUN"], "data")
+    assert "noun" in caplog.text

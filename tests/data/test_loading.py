@@ -79,7 +79,7 @@ def test_the_hub_through_a_local_repository(conll, tmp_path, monkeypatch, source
         ({"tokens": [["a"], ["a", "b"]], "tags": [["O"], ["O"]]}, "row 1: 2 words but 1 tags"),
         ({"tokens": [["a", None]], "tags": [["O", "O"]]}, "row 0: a value of 'tokens' is missing"),
         ({"tokens": [["a"]], "tags": [[0]]}, "bare numbers"),
-        ({"tokens": [["a"]], "x": [["O"]], "y": [["O"]]}, "--tag-column must name one of these columns: 'x', 'y'"),
+        ({"tokens": [["a"]], "x": [["N"]], "y": [["V"]]}, "could hold the tags: x .*, y .*--tag-column"),
         ({"text": ["a"], "label": [0]}, "needs columns with lists of words"),
         ({"tokens": [], "tags": []}, "holds no tagged words"),
     ],
@@ -95,6 +95,8 @@ def test_bad_tables(columns, message):
         ["eng.train", "eng.testa", "eng.testb"],
         ["wnut17train.conll", "emerging.dev.conll", "emerging.test.annotated"],
         ["Train.TSV", "devel.tsv", "test.tsv", "train_dev.tsv", "README-train.md", "train.py", "._train", "latest.txt"],
+        ["NERtrain.txt", "nerDev.txt", "NERTest.txt", "cached_train_bert_128"],
+        ["ud-train.conllu", "ud-dev.conllu", "ud-test.conllu", "ud-train.txt"],
         ["train/a.txt", "valid/a.txt", "test/a.txt"],
     ],
 )
@@ -124,6 +126,24 @@ def test_splits_never_take_their_tags_from_different_layers(tmp_path):
     with pytest.raises(InputError, match="--tag-column"):
         load_tagged(tmp_path)
     assert load_tagged(tmp_path, tag_column=2)["test"]["tags"] == [["O", "O"]]
+
+
+@pytest.mark.parametrize("content", ["Ida\nran\n", "Ida _\nran _\n", '{"tokens": ["Ida", "ran"]}' * 2])
+def test_only_the_test_split_may_lack_tags(tmp_path, caplog, content):
+    (tmp_path / "train.txt").write_text("Ida B-PER\n")
+    (tmp_path / "test.txt").write_text(content)
+    assert list(load_tagged(tmp_path)) == ["train"]
+    assert "test.txt: has no tags" in caplog.text
+    (tmp_path / "test.txt").rename(tmp_path / "dev.txt")
+    with pytest.raises(InputError, match=r"dev\.txt"):
+        load_tagged(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["a.zst", "a.lz4", "a.tar.gz"])
+def test_what_must_be_unpacked_says_so(tmp_path, name):
+    (tmp_path / name).write_bytes(bytes(range(256)))
+    with pytest.raises(InputError, match="unpack"):
+        load_tagged(tmp_path / name)
 
 
 def test_a_changed_file_is_read_anew(tmp_path):

@@ -35,12 +35,36 @@ def task(text, *results, **annotation):
         [task(TEXT, {"value": REGION}, {"type": "relation"}, {"type": "choices", "value": SPAN}), task("No")],
         [{"text": TEXT, "label": [REGION], "annotator": 1}, {"text": "No", "annotator": 1}],
         [{"text": TEXT, "entities": [{**SPAN, "entity_group": "PER"}], "tags": ["news"]}, {"text": "No"}],
+        [list(map(list, zip(*one.values(), strict=True))) for one in LISTS],
+        [
+            {"sentence_id": number, "word": word, "tag": tag}
+            for number, one in enumerate(LISTS)
+            for word, tag in zip(*one.values(), strict=True)
+        ],
         [[TEXT, {"entities": [[0, 8, "PER"]]}], ["No", {"entities": []}]],
     ],
 )
 def test_every_export_reads_alike(read, records):
     for content in (lines(*records), json.dumps(records, indent=2), json.dumps({"examples": records})):
         assert read(content) == CLEAN
+    assert read(json.dumps({"classes": ["PER"], "annotations": records})) == CLEAN
+    assert read(json.dumps({"version": 1, "data": records})) == CLEAN
+
+
+def test_a_data_set_may_hold_a_word_a_row():
+    data = Dataset.from_dict({"sentence_id": [0, 0, 1], "word": ["Ida", "ran", "No"], "tag": ["B-PER", "O", "O"]})
+    assert load_tagged(data.class_encode_column("tag"))["train"]["tags"] == [["B-PER", "O"], ["O"]]
+
+
+def test_joined_exports_keep_all_their_entities(read):
+    found = read(lines(*({"text": "Ida", key: [[0, 3, "PER"]]} for key in ("label", "labels"))))
+    assert found["tags"] == [["B-PER"]] * 2
+
+
+def test_offsets_in_words_are_refused_but_korean_endings_are_not(read):
+    with pytest.raises(InputError, match="offsets must count characters"):
+        read(lines({"text": "Then came Ida", "label": [[2, 3, "PER"]]}) * 5)
+    assert read(lines({"text": "서울에 간다", "label": [[0, 2, "LOC"]]}) * 5)["tags"][0] == ["B-LOC", "O"]
 
 
 def test_objects_of_columns_and_single_records(read):

@@ -35,6 +35,11 @@ BLANKS = "word,tag\nIda,B-PER\nBerg,I-PER\nran,O\n,\nnull,O\nNA,B-LOC\n"
         re.sub(r"[^,\n]+", r'"\g<0>"', EVERY),
         ",sent_id,token,label\n0,7,Ida,B-PER\n1,7,Berg,I-PER\n2,7,ran,O\n3,8,null,O\n4,8,NA,B-LOC\n",
         "n,word,tag\n1,Ida,B-PER\n2,Berg,I-PER\n3,ran,O\n1,null,O\n2,NA,B-LOC\n",
+        BLANKS.replace("word,tag", "Word,Entity"),
+        EVERY.replace("sentence_id", "id").replace("\n", "\r\r\n"),
+        EVERY.replace("sentence_id", "file,sentence_id").replace("\n1", "\na,1").replace("\n2", "\nb,1"),
+        EVERY.replace("sentence_id", "text").replace("1", "Ida Berg ran").replace("2", "null NA"),
+        EVERY.replace("sentence_id", "utterance").replace("1", "ab").replace("2", "cd"),
         "text,labels\nIda Berg ran,B-PER I-PER O\nnull NA,O B-LOC\n",
     ],
 )
@@ -64,6 +69,13 @@ def test_a_real_corpus_survives_a_table(read, shared_data, delimiter):
     frame = corpus.to_pandas()
     assert read(frame.to_csv(sep=delimiter)) == corpus.to_dict()
     assert read(frame.explode(["tokens", "tags"]).to_csv(sep=delimiter)) == corpus.to_dict()
+
+
+@pytest.mark.parametrize("title", ["line", "sentence_id"])
+def test_ids_may_start_anew_in_each_file(read, title):
+    ids = [("a", 1), ("a", 2), ("b", 1), ("c", 1), ("c", 2)]
+    rows = "".join(f"{file},{line},Ida,B-PER\n{file},{line},ran,O\n" for file, line in ids)
+    assert read(f"file,{title},word,tag\n{rows}")["tokens"] == [["Ida", "ran"]] * len(ids)
 
 
 def test_documents(read):

@@ -36,6 +36,23 @@ def test_compressed_files(tmp_path, suffix, module):
             read(path)
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "李 B\n明 I\n去 O\n北 B\n京 I\n".encode("gbk"),
+        "李 B\n明 I\n去 O\n北 B\n京 I\n".encode("shift_jis"),
+        "Иван B\nпошел O\nдомой O\n".encode("cp1251"),
+        b"it\x92s O\n" + "Zoë B\n".encode(),
+        b"it\x92s O\n" + b"a O\n" * 50_000 + "Zoë B\n".encode(),
+    ],
+    ids=["GBK", "Shift-JIS", "Windows-1251", "a stray byte", "a stray byte long before"],
+)
+def test_other_bytes_do_not_pass_for_windows_1252(tmp_path, content):
+    (tmp_path / "a").write_bytes(content)
+    with pytest.raises(InputError, match=r"a:1: .*--encoding"):
+        read(tmp_path / "a")
+
+
 def test_a_pipe_loses_nothing():
     reader, writer = os.pipe()
     os.write(writer, TEXT.encode())
