@@ -4,7 +4,6 @@ import json
 import logging
 from argparse import Namespace
 from dataclasses import replace
-from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -62,8 +61,6 @@ def run(args: Namespace) -> None:
         check_report(args.report)
     elif args.train_data:
         raise InputError("--train-data is only for the page that --report writes")
-    if not isfinite(args.recall_bias):
-        raise InputError(f"--recall-bias must be a number, not {args.recall_bias}")
     if path.exists() and not path.is_dir():
         if args.recall_bias:
             raise InputError(f"{args.model}: is not a model, as --recall-bias needs")

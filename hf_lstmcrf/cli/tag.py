@@ -2,7 +2,6 @@
 
 import gc
 import io
-import math
 import sys
 from argparse import Namespace
 from contextlib import closing
@@ -43,8 +42,8 @@ def run(args: Namespace) -> None:
     from ..tagging.lines import STANDARD_INPUT, read_blocks
     from ..tagging.tagger import Tagger
 
-    if not math.isfinite(args.recall_bias):
-        raise InputError(f"--recall-bias must be a finite number, not {args.recall_bias}")
+    if args.output_field in ("text", "tokens"):
+        raise InputError(f"--output-field {args.output_field} would hide the input: choose another name")
     path = None if args.file == "-" else Path(args.file).expanduser()
     name, kind = str(path or STANDARD_INPUT), args.input or (kind_by_suffix(path) if path else None)
     tagger = Tagger.from_pretrained(args.model, device=_usable(args.device))

@@ -20,10 +20,10 @@ from .spelling import are_span_tags, parse_tag
 from .tagged import WORD_COLUMNS, ReadOptions, TaggedText, UntaggedError
 
 _WORD, _COMMENT, _BLANK, _DOCUMENT = range(4)
-_BOUNDARY = re.compile(r'(?P<blank>\s*$|""(\t"")+$)|[ \t"]*-DOCSTART-"?(\s|$)', re.IGNORECASE)
-_NEWDOC = re.compile(r"#( newdoc| ?begin document)\b")
-_METADATA = re.compile(r"#+ ?\w[\w .]* = ")
-_REMARK = re.compile(r"#+(\s|$)")
+BOUNDARY = re.compile(r'(?P<blank>\s*$|""(\t"")+$)|[ \t"]*-DOCSTART-"?(\s|$)', re.IGNORECASE)
+NEWDOC = re.compile(r"#( newdoc| ?begin document)\b")
+METADATA = re.compile(r"#+ ?\w[\w .]* = ")
+REMARK = re.compile(r"#+(\s|$)")
 
 
 def read_columns(name: str, lines: list[str], options: ReadOptions) -> TaggedText:
@@ -39,7 +39,7 @@ class _ColumnFile:
         # For each line, its place among the keys of `kinds`.
         self.order = np.fromiter(map(distinct.__getitem__, lines), np.intp, len(lines))
         self.kinds = dict.fromkeys(distinct, _WORD)
-        for boundary in filter(None, map(_BOUNDARY.match, self.kinds)):
+        for boundary in filter(None, map(BOUNDARY.match, self.kinds)):
             self.kinds[boundary.string] = _DOCUMENT if boundary["blank"] is None else _BLANK
 
     def read(self, options: ReadOptions) -> TaggedText:
@@ -56,7 +56,7 @@ class _ColumnFile:
         if is_conllu(columns) or is_conllu_plus(columns):
             # Multiword tokens (1-2) and empty nodes (1.1) are not words of the sentence.
             rows = {line: rows[line] for line in certain if rows[line][0].isdecimal()}
-            self.kinds |= {line: _DOCUMENT if _NEWDOC.match(line) else _COMMENT for line in filled if line not in rows}
+            self.kinds |= {line: _DOCUMENT if NEWDOC.match(line) else _COMMENT for line in filled if line not in rows}
             return self._gather(rows, *conllu_layout(self.name, rows, options), "CoNLL-U")
         layout = infer_layout(self.name, columns, header, options)
         self._mark_comments(doubtful, rows, columns, layout)
@@ -101,8 +101,8 @@ class _ColumnFile:
         in_sentence = {self.lines[before + 1] for before in np.flatnonzero(is_certain[:-1] & ~is_certain[1:]).tolist()}
         for line in filter(doubtful.__contains__, self.kinds):
             row, is_inside = rows[line], line in in_sentence
-            is_remark = _REMARK.match(line) is not None
-            if _METADATA.match(line) or _NEWDOC.match(line) or (is_remark and 0 not in (layout.words, layout.tags)):
+            is_remark = REMARK.match(line) is not None
+            if METADATA.match(line) or NEWDOC.match(line) or (is_remark and 0 not in (layout.words, layout.tags)):
                 is_comment = True
             elif len(row) == len(columns):
                 tag = row[layout.tags]
@@ -116,7 +116,7 @@ class _ColumnFile:
             else:
                 raise self._ragged(line, row, len(columns))
             if is_comment:
-                self.kinds[line] = _DOCUMENT if _NEWDOC.match(line) else _COMMENT
+                self.kinds[line] = _DOCUMENT if NEWDOC.match(line) else _COMMENT
 
     def _gather(self, rows: dict[str, Row], layout: Layout, titles: list[str], format: str) -> TaggedText:
         kinds = np.array(list(self.kinds.values()))[self.order]

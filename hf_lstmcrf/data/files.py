@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 _SUSPICIOUS_WORDS = 1_000
 _SAMPLE = 30
 _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(r'[\s\[]*\{\s*"[^"\n]*"\s*:|\s*(\[\s*){1,2}"([^"\\\n]|\\.)*+"\s*,\s*\{|\s*(\[\s*){2,3}"')
+JSON_START = re.compile(r'[\s\[]*\{\s*"[^"\n]*"\s*:|\s*(\[\s*){1,2}"([^"\\\n]|\\.)*+"\s*,\s*\{|\s*(\[\s*){2,3}"')
 # Files that were joined keep their byte-order marks.
 _INNER_BOM = re.compile("^\ufeff(?![\t ])", re.MULTILINE)
 
@@ -39,7 +39,7 @@ def read_file(path: Path, options: ReadOptions) -> TaggedText:
         return read_parquet(path, options)
     with open_text(path, options.encoding) as file:
         start = _read_block(file)
-        if _JSON.match(start) or (path.suffix in (".json", ".jsonl") and "{" in start):
+        if JSON_START.match(start) or (path.suffix in (".json", ".jsonl") and "{" in start):
             return read_json(str(path), _INNER_BOM.sub("", start + file.read()), options)
         lines = _read_lines(str(path), start, file)
     text = read_table(str(path), lines, options) or read_columns(str(path), lines, options)

@@ -41,8 +41,8 @@ def names_tags(title: str) -> bool:
 
 def infer_layout(name: str, columns: Sequence[Counter[str]], header: Sequence[str], options: ReadOptions) -> Layout:
     """Choose the columns that the options leave open, from their titles and the values that each holds."""
-    words = _chosen(name, options.token_column, len(columns), header)
-    tags = _chosen(name, options.tag_column, len(columns), header)
+    words = chosen_column(name, options.token_column, len(columns), header)
+    tags = chosen_column(name, options.tag_column, len(columns), header)
     if words is None:
         words = next((header.index(title) for title in WORD_COLUMNS if title in header), None)
     if words is not None and words == tags:
@@ -71,7 +71,7 @@ def infer_layout(name: str, columns: Sequence[Counter[str]], header: Sequence[st
     return Layout(words, tags, others)
 
 
-def _chosen(name: str, column: str | int | None, width: int, header: Sequence[str]) -> int | None:
+def chosen_column(name: str, column: str | int | None, width: int, header: Sequence[str]) -> int | None:
     if column is None:
         return None
     title = str(column)

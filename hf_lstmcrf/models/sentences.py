@@ -9,16 +9,17 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 _BREAK = re.compile(
-    r"""(?=[.!?…。！？\n\r])  # a quick first test
+    r"""(?=[.!?…。！？\n\r\f\u2028\u2029])  # a quick first test
     (?: (?<![.!?…]) (?P<stop>[.!?…]++) ["'’”»)\]]*+ (?=\s)
       | (?P<wide>[。！？]++) [”」』）]*+
-      | (?=[\n\r]) )
+      | (?=[\n\r\f\u2028\u2029]) )
     (?P<gap>\s*+)""",
     re.VERBOSE,
 )
-_BLANK_LINE = re.compile(r"\n\s*\n|\r\r")
-# A line this long may have been wrapped in the middle of a sentence.
-_WRAPPED = 50
+_BLANK_LINE = re.compile(r"\n\s*\n|\r\r|[\f\u2029]")
+_LINE_END = re.compile(r"[\n\r\u2028]")
+# A line that the next word would have made this long may have been wrapped in the middle of a sentence.
+_WRAPPED = 36
 
 
 def sentence_starts(text: str, starts: Sequence[int]) -> list[int]:
@@ -34,8 +35,9 @@ def sentence_starts(text: str, starts: Sequence[int]) -> list[int]:
         is_stop = (match["stop"] or match["wide"]) and starts[bisect_left(starts, match.start())] == match.start()
         if (is_stop and (match["stop"] == "." or not is_lower)) or _BLANK_LINE.search(gap):
             found.append(following)
-        elif ("\n" in gap or "\r" in gap) and not is_lower:
-            end = match.start("gap")
-            if end < _WRAPPED or text.rfind("\n", end - _WRAPPED, end) >= 0:
+        elif not is_lower and _LINE_END.search(gap):
+            end, next_word = match.start("gap"), text[starts[following] : starts[following] + _WRAPPED].split()[0]
+            earliest = end - max(_WRAPPED - len(next_word) - 1, 0)
+            if earliest < 0 or _LINE_END.search(text, earliest, end):
                 found.append(following)
     return found

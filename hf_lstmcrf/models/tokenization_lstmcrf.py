@@ -12,7 +12,7 @@ from transformers import BatchEncoding, TokenizersBackend
 
 from .sentences import sentence_starts
 from .spelling import WIDTH, spell
-from .words import WORD_PATTERN, fold, regular
+from .words import WORD_PATTERN, fold, regular, whole
 
 PAD, UNK = "[PAD]", "[UNK]"
 PAD_ID, UNK_ID = 0, 1
@@ -78,11 +78,11 @@ class LstmCrfTokenizer(TokenizersBackend):
 
     def split_words(self, text: str) -> list[tuple[str, tuple[int, int]]]:
         """Give the words of a text, each with its start and end."""
-        return self.backend_tokenizer.pre_tokenizer.pre_tokenize_str(text)
+        return self.backend_tokenizer.pre_tokenizer.pre_tokenize_str(whole(text))
 
     def encode_words(self, words: Sequence[str]) -> dict[str, np.ndarray]:
         """Give the model's inputs for each word, with no batch axis. It is quickest on distinct words."""
-        find = self.backend_tokenizer.token_to_id
+        words, find = list(map(whole, words)), self.backend_tokenizer.token_to_id
         # Padding has id 0, so `or` also turns the word "[PAD]" into an unknown one.
         exact = [find(word) or UNK_ID for word in words]
         words = list(map(regular, words))

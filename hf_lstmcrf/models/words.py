@@ -8,7 +8,11 @@ from collections.abc import Iterable
 # Patterns for words are in the syntax of the tokenizers library (Oniguruma).
 _LETTER = r"[\p{L}\p{N}\p{M}_&&[^\p{Han}\p{Hiragana}\p{Katakana}]]"
 _CLITIC = rf"(?i:n['’]t|['’](?:s|re|ve|ll|d|m))(?!{_LETTER})"
-_CHARACTER = r"(?![\s\x{FEFF}\x{200B}])\X"
+# Flags come first, since a long run of them costs \X quadratic time.
+_CHARACTER = r"[\x{1F1E6}-\x{1F1FF}]{1,2}|(?![\s\x{FEFF}\x{200B}])\X"
+_NOT_IN_URL = r'\s<>"—\p{Han}\p{Hiragana}\p{Katakana}\x{3000}-\x{303F}\x{FF00}-\x{FF65}'
+# Soft hyphens and joiners, which are not seen.
+_UNSEEN = r"\x{AD}\x{200C}\x{200D}\x{2060}"
 _ABBREVIATIONS = (
     "Mr|Mrs|Ms|Dr|Prof|Sr|Jr|St|Mt|Ft|Gen|Gov|Sen|Rep|Rev|Col|Lt|Sgt|Capt|Inc|Corp|Co|Ltd|Bros|Ave|Blvd|"
     "Jan|Feb|Aug|Sept|Sep|Oct|Nov|Dec|vs|v|etc"
@@ -17,22 +21,26 @@ _MOST_ABBREVIATIONS = 300
 
 
 def _pattern(clitics: bool = True, inner: str = "-./&", abbreviations: Iterable[str] = ()) -> str:
-    """Build a pattern in which the first alternative that fits wins. `inner` are the marks that may join letters."""
+    """Build a pattern in which the first alternative that fits wins. `inner` are the marks that may join letters.
+
+    Repeats are bounded, as the matcher gives up on megabytes without a space.
+    """
     known = "|".join([_ABBREVIATIONS, *abbreviations])
     joined = r"\.-|" if "-" in inner else ""
-    piece = rf"{_LETTER}|(?<={_LETTER})(?:{joined}[{inner}'’])(?={_LETTER})|(?<=\d)[-,:/](?=\d)"
+    piece = rf"{_LETTER}|(?<={_LETTER})(?:{joined}[{inner}'’{_UNSEEN}])(?={_LETTER})|(?<=\d)[-,:/](?=\d)"
     alternatives = [
-        r"""(?:https?://|www\.)[^\s<>"]*[^\s<>".,;:!?'’”)\]]""",
-        r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
+        rf"(?:https?://|www\.)[^{_NOT_IN_URL}]{{0,9999}}[^{_NOT_IN_URL}.,;:!?'’”)\]]",
+        rf"(?>[.+\-{_LETTER}]{{1,64}})@[\-{_LETTER}]{{1,64}}(?:\.[\-{_LETTER}]{{1,64}}){{1,9}}",
         *([_CLITIC] if clitics else []),
-        rf"(?=\p{{L}}{{1,6}}\.)(?:(?:\p{{L}}\.){{2,}}|\p{{Lu}}\.|(?:{known})\.)(?![{inner}]?{_LETTER})",
+        rf"(?=[\p{{L}}\p{{M}}]{{1,6}}\.)(?:(?:\p{{L}}\.){{2,9}}|\p{{Lu}}\p{{M}}*\.|No\.(?= ?\d)|(?:{known})\.)"
+        rf"(?![{inner}]?{_LETTER})",
         # Letters and digits, with the marks that stand inside words: well-known, AT&T, O'Neil, 1,000.5, U.S.-led.
-        rf"[@#]?(?:(?!{_CLITIC})(?:{piece}))+" if clitics else rf"[@#]?(?:{piece})+",
+        rf"[@#]?(?:(?!{_CLITIC})(?:{piece})){{1,1000}}" if clitics else rf"[@#]?(?:{piece}){{1,1000}}",
         r"\.{2,}|-{2,}|[!?]+",
         _CHARACTER,
     ]
     # Most words are plain, and end at a space.
-    return "|".join([r"[A-Za-z]++(?= )", *alternatives])
+    return "|".join([r"(?>[A-Za-z]{1,64})(?= )", *alternatives])
 
 
 WORD_PATTERN = _pattern()
@@ -59,12 +67,18 @@ def pattern_like(words: Counter[str]) -> str:
     return _pattern(clitics, inner, sorted(abbreviations[:_MOST_ABBREVIATIONS]))
 
 
-_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"", "\xad")
+_HALVES = re.compile("[\ud800-\udfff]")
 _DIGIT = re.compile(r"\d")
 
 
+def whole(text: str) -> str:
+    """Replace any half of a character, which JSON can spell but the tokenizers library cannot take."""
+    return text if text.isascii() else _HALVES.sub("\ufffd", text)
+
+
 def regular(word: str) -> str:
-    """Give the spelling that the model sees: straight quotes, and accents composed with their letters."""
+    """Give the spelling that the model sees: straight quotes, no soft hyphens, and composed accents."""
     return word if word.isascii() else unicodedata.normalize("NFC", word).translate(_STRAIGHT)
 
 

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ..data.columns import _BOUNDARY, _METADATA, _NEWDOC, _REMARK
+from ..data.columns import BOUNDARY, METADATA, NEWDOC, REMARK
 from ..data.conllu import is_conllu
 from ..data.fields import Row, split_lines
-from ..data.layout import _chosen, infer_layout
+from ..data.layout import chosen_column, infer_layout
 from ..data.spelling import are_span_tags, parse_tag
 from ..data.tagged import MAX_SENTENCE_WORDS, TAG_COLUMNS, WORD_COLUMNS, ReadOptions
 from ..errors import InputError
@@ -24,7 +24,7 @@ class _Sample:
     """The first lines that are certain to be words' lines."""
 
     def __init__(self, lines: list[str]) -> None:
-        self.lines = [line for line in lines[:_SAMPLE] if not _BOUNDARY.match(line) and line[0] != "#"]
+        self.lines = [line for line in lines[:_SAMPLE] if not BOUNDARY.match(line) and line[0] != "#"]
         by_line, self.tabbed = split_lines(self.lines, ())
         rows = [by_line[line] for line in self.lines]
         self.width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
@@ -35,7 +35,7 @@ class _Sample:
 def is_column_file(name: str, lines: list[str]) -> bool:
     """Tell columns from plain text by their tags. Refuse lines that have only the shape of columns."""
     lines = [line[:1000] for line in lines[:_SAMPLE]]
-    boundaries = list(filter(None, map(_BOUNDARY.match, lines)))
+    boundaries = list(filter(None, map(BOUNDARY.match, lines)))
     if any(boundary["blank"] is None for boundary in boundaries):
         return True
     sample = _Sample(lines)
@@ -77,13 +77,13 @@ class ColumnStream:
     def _judge(self, lines: list[str]) -> _Sample:
         sample = _Sample(lines)
         if not sample.rows:  # then even `#Oslo` must show the layout
-            sample = _Sample([line.lstrip("#") for line in lines if not _REMARK.match(line)] or ["word"])
+            sample = _Sample([line.lstrip("#") for line in lines if not REMARK.match(line)] or ["word"])
         self.is_conllu = is_conllu(sample.columns)
         self.separator = "\t" if sample.tabbed or sample.width == 1 else " "
         titles = [title.lower() for row in sample.rows[:1] for title in row]
         has_header = not set(titles).isdisjoint(WORD_COLUMNS) and not set(titles).isdisjoint(TAG_COLUMNS)
         self.header, titles = (sample.lines[0], titles) if has_header else (None, [])
-        chosen = _chosen(self.name, self.column or (2 if self.is_conllu else None), sample.width, titles)
+        chosen = chosen_column(self.name, self.column or (2 if self.is_conllu else None), sample.width, titles)
         # Gold tags are blanked out, and the column that is yet to be added stands for the tags.
         columns = [Counter("_") if OUTSIDE in each and are_span_tags(each) else each for each in sample.columns]
         if chosen is None and sample.rows:
@@ -97,7 +97,7 @@ class ColumnStream:
         rows = split_lines(sample.lines, set(lines))[0]
         for line in lines:
             self.count += 1
-            if boundary := _BOUNDARY.match(line):
+            if boundary := BOUNDARY.match(line):
                 # conlleval wants as many columns in a -DOCSTART- line as in any other.
                 self.lines.append(line if boundary["blank"] is not None else line + self.separator + OUTSIDE)
                 yield self._take()
@@ -112,8 +112,8 @@ class ColumnStream:
     def _is_comment(self, line: str, row: Row, sample: _Sample) -> bool:
         if line[0] != "#":
             return self.is_conllu and len(row) == sample.width and not row[0].isdecimal()  # rows such as 1-2 and 1.1
-        is_remark = _REMARK.match(line) is not None
-        if _METADATA.match(line) or _NEWDOC.match(line) or (is_remark and self.word_column):
+        is_remark = REMARK.match(line) is not None
+        if METADATA.match(line) or NEWDOC.match(line) or (is_remark and self.word_column):
             return True
         if len(row) != sample.width:
             return is_remark or " " in line.rstrip()

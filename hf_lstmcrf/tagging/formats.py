@@ -1,7 +1,6 @@
 """Tagging items, and writing them as JSON Lines, columns, a page or text for a terminal."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
@@ -27,8 +26,6 @@ body {{ font: 16px system-ui, sans-serif; max-width: 50em; margin: 2em auto; pad
 """)
 PAGE_END = "</body></html>\n"
 
-# JSON can spell half a character, which the tokenizer cannot take.
-_HALVES = re.compile("[\ud800-\udfff]")
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -72,17 +69,16 @@ class Formats:
 
     def _results(self, items: list[Item]) -> list[Any]:
         """Give entities for a text, and tags for words."""
-        texts = [_whole(item.content) for item in items if isinstance(item.content, str)]
+        texts = [item.content for item in items if isinstance(item.content, str)]
         entities = iter(self.tagger(texts, recall_bias=self.recall_bias))
         tags = iter(self._tags([item.content for item in items if not isinstance(item.content, str)]))
         return [next(entities if isinstance(item.content, str) else tags) for item in items]
 
     def _tags(self, sentences: list[Any]) -> list[list[str]]:
-        whole = (list(map(_whole, words)) if _HALVES.search("".join(words)) else words for words in sentences)
-        return self.tagger.tag_words(whole, recall_bias=self.recall_bias)
+        return self.tagger.tag_words(sentences, recall_bias=self.recall_bias)
 
     def _sentences(self, content: str | list[str]) -> list[Any]:
-        return [each.words for each in self.tagger.split(_whole(content))] if isinstance(content, str) else [content]
+        return [each.words for each in self.tagger.split(content)] if isinstance(content, str) else [content]
 
     def _shown(self, items: list[Item]) -> Iterator[tuple[str, list]]:
         spans = find_spans if marks_spans(self.tagger.model.config.label_names) else word_spans
@@ -93,10 +89,6 @@ class Formats:
                 at = [0, *accumulate(len(word) + 1 for word in item.content)]
                 found = [{"entity_group": kind, "start": at[a], "end": at[b] - 1} for a, b, kind in spans(result)]
                 yield " ".join(item.content), found
-
-
-def _whole(text: str) -> str:
-    return text if text.isascii() else _HALVES.sub("\ufffd", text)
 
 
 def _cell(text: str) -> str:

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from ..data.files import _JSON
+from ..data.files import JSON_START
 from ..data.tagged import WORD_COLUMNS
 from ..data.text import COMPRESSION_SUFFIXES
 from ..errors import InputError
@@ -53,7 +53,7 @@ def kind_by_suffix(path: Path) -> str | None:
 
 
 def kind_by_lines(name: str, lines: list[str]) -> str:
-    if _JSON.match("\n".join(lines[:20])):
+    if JSON_START.match("\n".join(lines[:20])):
         return "jsonl"
     return "columns" if is_column_file(name, lines) else "lines"
 

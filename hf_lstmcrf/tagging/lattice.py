@@ -1,20 +1,23 @@
 """All the tag sequences of some sentences, with their scores, and the questions that one can ask of them."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain, pairwise
-from math import prod
+from math import isfinite, prod
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..data.span_rules import known_spans
 from ..models.backend import to_array
 from ..models.crf_ops import best_path, probabilities
 from ..models.crf_torch import best_paths
 from ..models.layout import Layout
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
-from ..models.schemes import OUTSIDE, Span, find_spans, marks_spans, write_iob2
+from ..models.schemes import OUTSIDE, Span, find_spans, marks_spans, split_tag, write_iob2
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer, number_words
+from ..models.transitions import legal_transitions
 
 
 class Lattice:
@@ -33,31 +36,55 @@ class Lattice:
         self.labels = model.config.label_names
         self._tags = np.array(self.labels, object)[states.labels]
 
+    @cached_property
+    def _barred(self) -> set[tuple[str, str]]:
+        return {(self.labels[a], self.labels[b]) for a, b in np.argwhere(~legal_transitions(self.labels)[:-1, :-1])}
+
     @torch.inference_mode()
     def fix(self, tags: Sequence[Sequence[str | None]]) -> None:
         """Keep only the paths with these tags. None leaves a word free."""
-        if list(map(len, tags)) != self.layout.lengths.tolist():
-            raise ValueError("fixed must hold, for each sentence, one tag or None a word")
         flat = np.array(list(chain.from_iterable(tags)), object)
         if unknown := set(flat) - {None, *self.labels}:
             raise ValueError(f"the model has no label {unknown.pop()!r}; it has {', '.join(self.labels)}")
+        for own in tags:
+            for before, tag in pairwise([OUTSIDE, *own]):
+                if before and tag and (before, tag) in self._barred:
+                    raise ValueError(f"{tag} cannot follow {before} or open a sentence, as it does in {list(own)[:20]}")
         barred = (flat[:, None] != self._tags) & flat.astype(bool)[:, None]
         self.emissions = self.emissions.masked_fill(torch.as_tensor(barred, device=self.emissions.device), -torch.inf)
 
     def best(self, recall_bias: float = 0.0) -> Tensor:
         """Give the best path, once each word outside an entity has lost `recall_bias`."""
+        if not isfinite(recall_bias):
+            raise ValueError(f"the recall bias must be a finite number, not {recall_bias}")
         emissions = self.emissions
         if recall_bias:
             outside = torch.as_tensor(self._tags == OUTSIDE, device=emissions.device)
             emissions = emissions - recall_bias * self.temperature * outside
         return best_path(emissions, self.chain, self.layout)
 
-    def nearest(self, tags: Sequence[Sequence[str | None]]) -> Tensor:
-        """Give the path that has most of these tags. Unlike `fix`, it takes any tags and changes no probability."""
-        if list(map(len, tags)) != self.layout.lengths.tolist():
-            raise ValueError("tags must hold, for each sentence, one tag or None a word")
+    def score(self, tags: Sequence[Sequence[str | None]]) -> Iterator[list[tuple[Span, float]]]:
+        """Give the spans of each sentence's `tags`, of any scheme, with their probabilities: 0 for an unknown type."""
+        if marks_spans(self.labels):
+            asked = [known_spans(own) for own in tags]
+            kinds = {parts[1] for label in self.labels if label != OUTSIDE and (parts := split_tag(label))}
+            tags = [
+                write_iob2((span for span in spans if span.type in kinds), len(own))
+                for spans, own in zip(asked, tags, strict=True)
+            ]
+        else:
+            asked = [[span for span in word_spans(own) if span.type] for own in tags]  # type: ignore[arg-type]
         agrees = np.array(list(chain.from_iterable(tags)), object)[:, None] == self._tags
-        return best_path(1e3 * torch.as_tensor(agrees).to(self.emissions), self.chain, self.layout)
+        # So large a reward outweighs any transition.
+        path = best_path(1e3 * torch.as_tensor(agrees).to(self.emissions), self.chain, self.layout)
+        for spans, found in zip(asked, map(dict, self.spans(path)), strict=True):
+            yield [(span, found.get(span, 0.0)) for span in spans]
+
+    def check(self, tags: Sequence[Sequence[str | None]]) -> None:
+        """Refuse tags that are not, for each sentence, one name or None a word."""
+        kinds = set(map(type, chain.from_iterable(tags)))
+        if list(map(len, tags)) != self.layout.lengths.tolist() or not kinds <= {str, np.str_, type(None)}:
+            raise ValueError("the tags must be, for each sentence, one tag name or None a word")
 
     def ranked(self, count: int) -> list[list[tuple[list[str], float]]]:
         """Give each sentence's `count` likeliest tag sequences, or all if it has fewer, with their probabilities."""

@@ -130,13 +130,8 @@ class Tagger:
         return [spans for each in self._lattices(sentences) for spans in each.spans(each.best(recall_bias))]
 
     def score_spans(self, sentences: Iterable[Sequence[str]], tags: Fixed) -> list[list[tuple[Span, float]]]:
-        """Do `find_spans` for the tag sequences that agree most with `tags`, however unlikely they are."""
-        given = iter(tags)
-        return [
-            spans
-            for each in self._lattices(sentences)
-            for spans in each.spans(each.nearest(list(islice(given, len(each.layout.lengths)))))
-        ]
+        """Give the entities of your own `tags` as `find_spans` would, however unlikely they are."""
+        return [spans for each, own in self._beside(sentences, tags) for spans in each.score(own)]
 
     def n_best(
         self, sentences: Iterable[Sequence[str]], n: int, *, fixed: Fixed | None = None
@@ -148,23 +143,33 @@ class Tagger:
 
     def calibrate(self, sentences: Iterable[Sequence[str]], tags: Fixed) -> float:
         """Fit the model's temperature to validation data, and give it. It changes the scores, and never the tags."""
-        gold = iter(tags)
-        parts = [(each, list(islice(gold, len(each.layout.lengths)))) for each in self._lattices(sentences)]
-        self.model.config.temperature = fit_temperature(parts)
+        self.model.config.temperature = fit_temperature(list(self._beside(sentences, tags)))
         return self.model.config.temperature
 
     def _lattices(
         self, sentences: Iterable[Sequence[str]], fixed: Fixed | None = None, size: int = WORDS_A_PASS
     ) -> Iterator[Lattice]:
-        given = iter(() if fixed is None else fixed)
-        checked = (_listed(each, "a sentence as a list of words") for each in _listed(sentences, "a list of sentences"))
-        for group in in_passes(checked, size):
-            lattice = self._lattice(group)
-            if fixed is not None:
-                lattice.fix(list(islice(given, len(group))))
-            yield lattice
+        if fixed is None:
+            rows = _listed(sentences, "a list of sentences")
+            yield from map(
+                self._lattice, in_passes((_listed(row, "a sentence as a list of words") for row in rows), size)
+            )
+        else:
+            for lattice, tags in self._beside(sentences, fixed, size):
+                lattice.fix(tags)
+                yield lattice
+
+    def _beside(
+        self, sentences: Iterable[Sequence[str]], tags: Fixed, size: int = WORDS_A_PASS
+    ) -> Iterator[tuple[Lattice, list]]:
+        """Give each lattice with its share of `tags`."""
+        given = iter(tags)
+        for lattice in self._lattices(sentences, None, size):
+            own = list(islice(given, len(lattice.layout.lengths)))
+            lattice.check(own)
+            yield lattice, own
         if next(given, None) is not None:
-            raise ValueError("fixed has more rows than there are sentences")
+            raise ValueError("the tags have more rows than there are sentences")
 
     def _lattice(self, sentences: Sequence[Sequence[str]]) -> Lattice:
         return Lattice(self.model.eval() if self.model.training else self.model, self.tokenizer, sentences)

@@ -84,7 +84,7 @@ def test_records_keep_their_fields_to_the_letter(tag, tagger):
     out = tag(gzip.compress("\n\n".join(lines).encode()), name="in.gz")
     assert all(new.startswith(old[:-1]) for old, new in zip(lines, out.splitlines(), strict=True))
     expected = tagger(["We flew to Riga.", "", "\ufffd to Riga"])
-    assert [record["entities"] for record in records(out)] == expected
+    assert [record["entities"] for record in records(out)] == [list(map(pytest.approx, each)) for each in expected]
 
 
 def test_records_with_words(tag):

@@ -17,6 +17,8 @@ TOKENIZER = LstmCrfTokenizer.from_words([])
         "|A HEADLINE\r\n|The story\n\n|and more",
         "|This line was wrapped by an editor at a fixed width, in New\nYork, and\ngoes on.",
         "|李明去了。|他很高兴！」|好",
+        "|We met the former chancellor Angela\nMerkel",
+        "|" + "\r|".join(["Oslo"] * 20),
         "  \n",
     ],
 )

@@ -28,3 +28,16 @@ def test_curly_quotes_and_loose_accents_look_like_the_usual_ones():
     tokenizer = LstmCrfTokenizer.from_words(["'s", '"', "zoë"])
     typed, usual = tokenizer("“Zoe\u0308’s”"), tokenizer('"Zoë\'s"')
     assert typed["vector_ids"] == usual["vector_ids"] == [3, 4, 2, 3] and typed["char_ids"] == usual["char_ids"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["访", "问", "https://example.com", "了", "解", "。", "是", "a@example.com", "谢"],
+        ["https://x.org", "—", "Ber\xadlin", ",", "E\u0301."],
+        ["🇺🇸", "🇳🇴"] * 3,
+        ["QUJD" * 250] * 3,
+    ],
+)
+def test_words_that_touch(words):
+    assert [word for word, _ in LstmCrfTokenizer.from_words([]).split_words("".join(words))] == words

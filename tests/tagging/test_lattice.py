@@ -61,9 +61,10 @@ def test_fixed_tags_give_the_best_sequences_that_have_them(tagger, fixed):
 @pytest.mark.parametrize(
     ("fixed", "cause"),
     [
-        ([["O", "I-PER"]], "no possible path"),
+        ([["O", "I-PER"]], "I-PER cannot follow O"),
         ([["O", "B-DRUG"]], "no label 'B-DRUG'"),
-        ([["O"]], "one tag or None a word"),
+        ([["O"]], "one tag name or None a word"),
+        ([[0, 1]], "one tag name or None a word"),
         ([["O", "O"], ["O"]], "more rows"),
     ],
 )
@@ -91,3 +92,19 @@ def test_calibration_finds_the_temperature_that_made_the_tags(tiny, temperature,
     before = tagger.tag_words(sentences)
     assert tagger.calibrate(sentences, gold) == pytest.approx(temperature, rel=0.15)
     assert tagger.tag_words(sentences) == before
+
+
+@pytest.mark.parametrize("tags", ["B-PER I-PER O B-LOC", "I-PER I-PER O I-LOC", "B-PER E-PER O S-LOC"])
+def test_the_callers_own_spans_are_scored_in_any_scheme(tagger, tags):
+    every = chances(tagger, WORDS)
+    expected = {span: sum(p for path, p in every if span in find_spans(path)) for span in find_spans(tags.split())}
+    assert dict(tagger.score_spans([WORDS], [tags.split()])[0]) == pytest.approx(expected, abs=1e-4)
+
+
+def test_scoring_spans_invents_none(tagger):
+    assert tagger.score_spans([WORDS], [["B-DRUG", "O", None, None]]) == [[(Span(0, 1, "DRUG"), 0)]]
+
+
+def test_calibration_refuses_tags_that_do_not_line_up(tagger):
+    with pytest.raises(ValueError, match="one tag name or None a word"):
+        tagger.calibrate([WORDS], [["B-PER", "O"]])
