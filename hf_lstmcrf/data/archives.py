@@ -5,10 +5,10 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import smart_open
 
@@ -16,6 +16,8 @@ from ..errors import InputError
 
 _ARCHIVE = re.compile(r".*\.(zip|tgz|tar(\.\w+)?)", re.IGNORECASE)
 _NOT_DATA = re.compile(r"(^|/)(\.[^/]|__MACOSX/|(readme|licen[cs]e)(\.\w+)?$)", re.IGNORECASE)
+
+_Item = TypeVar("_Item")
 
 
 def is_archive(path: Path) -> bool:
@@ -30,15 +32,38 @@ def archive_around(path: Path) -> Path | None:
 def files_in(path: Path) -> list[Path]:
     """Give the files under a folder or in an archive, but no hidden file, README or licence. A file gives itself."""
     if path.is_dir():
-        names = [file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file()]
+        names = [file.relative_to(path).as_posix() for file in _walk(path, set())]
     elif is_archive(path):
         with _open_archive(path) as (members, _):
             names = list(members)
     else:
         return [path]
-    if files := [path / name for name in sorted(names) if not _NOT_DATA.search(name)]:
-        return files
+    return [path / name for name in sorted(_data_names(path, names))]
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Unlike `rglob`, follow links to folders, but enter none twice."""
+    seen.add(folder.resolve())
+    for entry in sorted(folder.iterdir()):
+        if entry.is_file():
+            yield entry
+        elif entry.is_dir() and not entry.name.startswith(".") and entry.resolve() not in seen:
+            yield from _walk(entry, seen)
+
+
+def _data_names(path: Path, names: list[str]) -> list[str]:
+    if names := [name for name in names if not _NOT_DATA.search(name)]:
+        return names
     raise InputError(f"{path} holds no files to read")
+
+
+def read_members(archive: Path, read: Callable[[Path, Any], Iterator[_Item]]) -> Iterator[_Item]:
+    """Call `read` on the path and the bytes of each of `files_in(archive)`, with one opening of the archive."""
+    with _open_archive(archive) as (members, extract):
+        # In stored order, since every step back in a compressed tar unpacks it from its start.
+        for name in _data_names(archive, list(members)):
+            with extract(members[name]) as file:
+                yield from read(archive / name, smart_open.compression.compression_wrapper(file, "rb", filename=name))
 
 
 @contextmanager

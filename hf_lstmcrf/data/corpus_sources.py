@@ -1,24 +1,36 @@
 """Text for word vectors, as a stream, from files, folders, archives, data sets and sentences in memory."""
 
+import csv
+import glob
 import io
+import logging
+import math
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from ..errors import InputError
-from .archives import archive_around, files_in, open_bytes
+from .archives import archive_around, files_in, is_archive, open_bytes, read_members
+from .cells import is_list, parse_list
+from .folders import split_named
 from .text import open_text
+
+logger = logging.getLogger(__name__)
 
 # A path, a data set's id on the Hub, or sentences: strings, lists of words, or the rows of a data set.
 Source = str | os.PathLike[str] | Iterable[Any]
 
 _PIECE = 1 << 16  # characters handled at a time
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.txt)(?<!\.gz)(?<!\.zip)")
-_TABLE = re.compile(r".*\.(parquet|arrow|csv|json)l?(\.(gz|bz2|xz))?")
+_TABLE = re.compile(r".*\.(?:nd)?(parquet|arrow|csv|tsv|json)l?(\.(gz|bz2|xz))?", re.IGNORECASE)
 _TEXT_COLUMNS = ("text", "tokens", "sentence", "words", "content")
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_LONGEST_CELL = 1 << 30
 
 
 class Piece(NamedTuple):
@@ -32,13 +44,16 @@ class Piece(NamedTuple):
 def flatten(sources: Iterable[Source]) -> list[Source]:
     """Open up a list of sources, which is told from a list of sentences by its first item."""
 
-    def is_source(item: Any) -> bool:
-        if isinstance(item, list):
-            return any(not isinstance(inner, str) for inner in item[:1])
-        return isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.isfile(item))
+    def is_group(items: Any) -> bool:
+        if not isinstance(items, list | tuple) or not items:
+            return False
+        if isinstance(first := items[0], list):
+            return any(not isinstance(inner, str) for inner in first[:1])
+        if isinstance(first, str) and os.path.isdir(first):  # a folder's name, such as "data", could be a sentence
+            return all(isinstance(item, str | os.PathLike) and os.path.exists(item) for item in items)
+        return isinstance(first, os.PathLike) or (isinstance(first, str) and os.path.isfile(first))
 
-    groups = (each if isinstance(each, list | tuple) and each and is_source(each[0]) else [each] for each in sources)
-    return [source for group in groups for source in group]
+    return [source for each in sources for source in (each if is_group(each) else [each])]  # type: ignore[union-attr]
 
 
 @dataclass(frozen=True)
@@ -53,6 +68,8 @@ class Reader:
         if not isinstance(source, str | os.PathLike):
             yield from self._rows(source, "the corpus")
             return
+        if isinstance(source, str) and "\n" in source:
+            raise InputError("a string names a file or a data set; to give the text itself, put it in a list")
         path = Path(source).expanduser()
         if isinstance(source, str) and _HUB_ID.fullmatch(source) and not path.parent.exists():
             yield from self._stream(source, source, self.dataset_config)
@@ -61,24 +78,50 @@ class Reader:
 
             yield from self._rows(load_from_disk(str(path)), str(path))
         else:
-            for file in files_in(path):
+            for file in _training_files(path) if path.is_dir() else [path]:
                 yield from self._file(file)
 
     def _file(self, path: Path) -> Iterator[Piece]:
-        table, archive = _TABLE.fullmatch(path.name.lower()), archive_around(path)
-        if table and archive:
-            raise InputError(f"{path}: a table cannot be read inside an archive; unpack it")
-        if table:
-            yield from self._stream(str(path), table[1], data_files=str(path))
-        elif archive:
+        table = _TABLE.fullmatch(path.name)
+        kind = table[1].lower() if table else "text"
+        if archive_around(path):
             with open_bytes(path) as file:
-                try:
-                    yield from _lines(io.TextIOWrapper(file, self.encoding or "utf-8-sig"), path)
-                except (UnicodeError, LookupError) as error:
-                    raise InputError(f"{path}: {error}; name its encoding with --encoding") from error
-        else:
+                yield from self._member(path, file)
+        elif is_archive(path):
+            yield from read_members(path, self._member)
+        elif kind in ("text", "csv", "tsv"):
             with open_text(path, self.encoding) as file:
-                yield from _lines(file, path)
+                yield from _lines(file, path) if kind == "text" else self._cells(path, file, kind)
+        else:
+            yield from self._stream(str(path), kind, data_files=glob.escape(str(path)))
+
+    def _member(self, path: Path, file: Any) -> Iterator[Piece]:
+        if _TABLE.fullmatch(path.name) or is_archive(path):
+            raise InputError(f"{path}: a table or an archive cannot be read inside an archive; unpack it")
+        try:
+            yield from _lines(io.TextIOWrapper(file, self.encoding or "utf-8-sig"), path)
+        except (UnicodeError, LookupError) as error:
+            raise InputError(f"{path}: {error}; name its encoding with --encoding") from error
+
+    def _cells(self, path: Path, file: TextIO, kind: str) -> Iterator[Piece]:
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+        first = file.readline()
+        delimiter = "\t" if kind == "tsv" else max(",;\t", key=first.count)
+        # In a TSV file a quotation mark is mostly part of the text, and need not be closed.
+        quoting: Any = csv.QUOTE_NONE if kind == "tsv" else csv.QUOTE_MINIMAL
+        rows = csv.reader(chain([first], file), delimiter=delimiter, quoting=quoting, strict=True)
+        try:
+            header = [title.strip(' "') for title in next(rows)]
+            column = header.index(self._column(header, str(path)))
+            for row in filter(None, rows):
+                if len(row) != len(header):
+                    raise csv.Error(f"{len(row)} cells, but the header has {len(header)}")
+                cell = row[column]
+                if kind == "tsv" and '""' in cell and _QUOTED.fullmatch(cell):  # as pandas and spreadsheets write it
+                    cell = cell[1:-1].replace('""', '"')
+                yield from self._rows([_list_or_text(cell)], str(path))
+        except csv.Error as error:
+            raise InputError(f"{path}:{rows.line_num}: {error}") from error
 
     def _stream(self, name: str, *args: Any, **options: Any) -> Iterator[Piece]:
         from datasets import load_dataset  # takes a second, which plain text should not pay
@@ -97,6 +140,8 @@ class Reader:
             if "train" not in rows and len(rows) != 1:
                 raise InputError(f"{name} has no train split, only: {', '.join(rows)}")
             rows = rows["train"] if "train" in rows else next(iter(rows.values()))
+        if hasattr(rows, "iterrows") and hasattr(rows, "columns"):  # pandas, which iterates over the columns' names
+            rows = rows[self._column(list(rows.columns), name)]  # type: ignore[index]
         for row in rows:
             if isinstance(row, Mapping):
                 row = row[self._column(row, name)]
@@ -106,14 +151,37 @@ class Reader:
                 yield from self.read(row)
             elif isinstance(row, Collection) and all(isinstance(word, str) for word in row):
                 yield Piece(row, True, True)
-            elif row is not None:
+            elif row is not None and not (isinstance(row, float) and math.isnan(row)):  # an empty cell
                 raise InputError(f"{name}: a sentence must be a string or a list of words, not {row!r:.40}")
 
-    def _column(self, row: Mapping[str, Any], name: str) -> str:
+    def _column(self, row: Collection[str], name: str) -> str:
         wanted = [self.text_column] if self.text_column else row if len(row) == 1 else _TEXT_COLUMNS
         if (column := next((column for column in wanted if column in row), None)) is None:
-            raise InputError(f"{name}: --text-column must name one of its columns: {', '.join(row)}")
+            raise InputError(f"{name}: --text-column must name one of its columns: {', '.join(map(str, row))}")
         return column
+
+
+def _training_files(folder: Path) -> list[Path]:
+    """Give a folder's files, but where some tables are a `train` split, not those of the other splits."""
+    files = files_in(folder)
+    splits = {file: split_named(str(file.relative_to(folder))) for file in files if _TABLE.fullmatch(file.name)}
+    others = {file for file, split in splits.items() if split in ("validation", "test")}
+    if not others or "train" not in splits.values():
+        return files
+    logger.info("%s: not read, as not of the train split: %s", folder, ", ".join(f.name for f in sorted(others)[:10]))
+    return [file for file in files if file not in others]
+
+
+def _list_or_text(cell: str) -> Any:
+    """A column of words is saved as their list's spelling. Text may stand in brackets too."""
+    with suppress(ValueError):
+        if (
+            is_list(cell)
+            and isinstance(words := parse_list(cell), list)
+            and all(isinstance(word, str) for word in words)
+        ):
+            return words
+    return cell
 
 
 def _lines(file: TextIO, name: object) -> Iterator[Piece]:

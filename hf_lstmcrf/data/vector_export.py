@@ -12,16 +12,21 @@ import pyarrow.compute as pc
 import smart_open
 
 from ..errors import InputError
+from .archives import is_archive
 
 logger = logging.getLogger(__name__)
 
 _ROWS = 1024  # written at a time
 _SEPARATOR = re.compile(r"[ \t\r\n]|^$")
+_MISLEADING = re.compile(r"\.(np[yz]|csv|tsv|jsonl?|parquet|pt|safetensors|kv)(\.(gz|bz2|xz))?$", re.IGNORECASE)
 
 
 def write_vectors(path: Path, words: Sequence[str], vectors: np.ndarray, overwrite: bool = False) -> list[Path]:
     """Write `.bin` as binary, `.npy` with the words in a file beside it, and any other name as text. Gives paths."""
+    if is_archive(path) or (_MISLEADING.search(path.name) and path.suffix != ".npy"):
+        raise InputError(f"{path}: this format cannot be written; use .txt or .bin, with or without .gz, or .npy")
     files = [path, path.with_suffix(".words.txt")] if path.suffix == ".npy" else [path]
+    is_binary = ".bin" in map(str.lower, path.suffixes[-2:])
     for file in files:
         if file.is_dir():
             raise InputError(f"{file} is a folder; name a file, such as vectors.txt, vectors.bin or vectors.npy")
@@ -34,7 +39,7 @@ def write_vectors(path: Path, words: Sequence[str], vectors: np.ndarray, overwri
             np.save(Path(folder, path.name), vectors)
             Path(folder, files[1].name).write_text("".join(f"{word}\n" for word in words), "utf-8")
         else:
-            rows = map(np.ndarray.tobytes, vectors) if ".bin" in path.suffixes[-2:] else _as_text(vectors)
+            rows = map(np.ndarray.tobytes, vectors) if is_binary else _as_text(vectors)
             with smart_open.open(Path(folder, path.name).absolute(), "wb") as out:
                 out.write(b"%d %d\n" % vectors.shape)
                 out.writelines(b"%b %b\n" % (word.encode(), row) for word, row in zip(words, rows, strict=True))

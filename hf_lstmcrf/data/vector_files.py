@@ -96,10 +96,11 @@ def _is_binary(path: Path, file: Any) -> bool:
     if start.startswith(_FASTTEXT):
         raise InputError(f"{path} is a whole fastText model; give the .vec file that goes with it")
     header, _, rest = start.decode("latin-1").partition("\n")
-    is_text = re.match(rf"\s*.*[ \t]{_NUMBER.pattern}[ \t\r]*(\n|$)", rest, re.IGNORECASE) or not re.search(
-        r"[^\s!-~]", rest
-    )
-    return bool(_HEADER.fullmatch(header.strip())) and not is_text
+    if not (sizes := _HEADER.fullmatch(header.strip())):
+        return False
+    # One number is no proof of text: binary data spells a digit and a line end by chance.
+    numbers = _count_numbers(next(_lines(rest.split("\n")), (0, ""))[1])
+    return numbers < min(int(sizes[2]), 3) and bool(re.search(r"[^\s!-~]", rest))
 
 
 def _read_binary(path: Path, file: BinaryIO, words: _Vocabulary, encoding: str) -> np.ndarray:

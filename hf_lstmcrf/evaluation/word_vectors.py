@@ -10,7 +10,7 @@ from typing import Any
 
 from scipy.stats import spearmanr
 
-from ..data.archives import files_in
+from ..data.archives import archive_around, files_in
 from ..data.text import open_text
 from ..errors import InputError
 from ..models.modeling_skipgram import SkipGramModel
@@ -22,7 +22,7 @@ _Line = tuple[int, str]  # with its number in the file
 
 
 def score_vectors(
-    model: SkipGramModel, paths: Iterable[str | PathLike[str]], max_words: int = 300_000
+    model: SkipGramModel, paths: str | PathLike[str] | Iterable[str | PathLike[str]], max_words: int = 300_000
 ) -> dict[str, list[dict[str, Any]]]:
     """Score the first `max_words` words on files, or folders of them. Gives `similarity` and `analogies`, a row a file.
 
@@ -34,10 +34,15 @@ def score_vectors(
     model = SkipGramModel.from_vectors(model.words[:max_words], model.vectors[:max_words])
     spellings = {_key(word): word for word in reversed(model.words)}
     scores: dict[str, list[dict[str, Any]]] = {"similarity": [], "analogies": []}
+    paths = [paths] if isinstance(paths, str | PathLike) else paths
     for path in (file for given in paths for file in files_in(Path(given).expanduser())):
+        if archive := archive_around(path):
+            raise InputError(f"{archive} is an archive; unpack it")
         with open_text(path) as file:
             lines = [
-                (at, line.strip()) for at, line in enumerate(file, 1) if line.strip("\n\t ,;") and line[:2] != "# "
+                (at, line.rstrip().lstrip(" "))
+                for at, line in enumerate(file, 1)
+                if line.strip("\n\t ,;") and line[:2] != "# "
             ]
         if not lines:
             raise InputError(f"{path} holds no word pairs or analogies")
@@ -56,19 +61,29 @@ def _key(word: str) -> str:
 def _read_pairs(path: Path, lines: list[_Line]) -> list[tuple[str, str, float]]:
     """Read two words and a score. The score's column is the first one after the words that holds numbers."""
     delimiter = next((mark for mark in "\t;," if mark in lines[-1][1]), " ")
-    reader = csv.reader((line for _, line in lines), delimiter=delimiter, skipinitialspace=True)
-    rows = [[cell.strip() for cell in row] for row in reader]
+    rows = [_cells(line, delimiter) for _, line in lines]
     used = {at for row in rows for at, cell in enumerate(row) if cell}  # a spreadsheet may keep empty columns
+    if rows[1:] and all(len(row) > 3 and row[0].isdecimal() and not _NUMBER.fullmatch(row[2]) for row in rows[1:]):
+        used.remove(0)  # row numbers, as pandas writes them
     rows = [[cell for at, cell in enumerate(row) if at in used] for row in rows]
     column = next((at for at, cell in enumerate(rows[-1]) if at >= 2 and _NUMBER.fullmatch(cell)), 2)
     pairs = []
-    for (number, _), row in zip(lines, rows, strict=False):
+    for (number, _), row in zip(lines, rows, strict=True):
         score = row[column] if column < len(row) else ""
         if _NUMBER.fullmatch(score):
             pairs.append((_key(row[0]), _key(row[1]), float(score.replace(",", "."))))
         elif number != lines[0][0] or len(rows) == 1 or not score[:1].isalpha():  # else it is the header
             raise InputError(f"{path}, line {number}: expected two words and a score")
     return pairs
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    """Split each line alone, so that a quotation mark that is a word cannot swallow the lines after it."""
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        cells = line.split(delimiter)
+    return [cell.strip() for cell in cells]
 
 
 def _read_analogies(path: Path, lines: list[_Line]) -> dict[str, list[list[str]]]:

@@ -126,7 +126,7 @@ class SkipGramModel(WholeModel):
         return word.lower() if (self.config.origin or {}).get("lowercase") else word
 
     def _rows(self, words: Words) -> Tensor:
-        words = [words] if isinstance(words, str) else words
+        words = [words] if isinstance(words, str) else list(words)
         rows = [self.word_ids.get(word, -1) for word in words]
         for at in (at for at, row in enumerate(rows) if row < 0):
             if (word := words[at]) not in self:
@@ -138,9 +138,10 @@ class SkipGramModel(WholeModel):
 
     def _questions(self, *terms: Words) -> Tensor:
         """Give the words' rows as `[questions, terms]`."""
-        if len(lengths := {len(term) for term in terms if not isinstance(term, str)}) > 1:
+        rows = [self._rows(term) for term in terms]
+        if len(lengths := {len(own) for own, term in zip(rows, terms, strict=True) if not isinstance(term, str)}) > 1:
             raise ValueError(f"the lists of words must be equally long, not {sorted(lengths)}")
-        return torch.stack(torch.broadcast_tensors(*map(self._rows, terms)), dim=1)
+        return torch.stack(torch.broadcast_tensors(*rows), dim=1)
 
     def _unit(self, rows: Tensor) -> Tensor:
         return nn.functional.normalize(self.vectors[rows].float(), dim=-1)

@@ -80,7 +80,11 @@ def train_vectors(
         if dim not in (None, base.config.dim):
             raise InputError(f"the vectors to go on from have {base.config.dim} dimensions, not {dim}")
         known, dim, epochs = base.words, base.config.dim, epochs or _FEWEST_EPOCHS
-        lowercase |= bool((base.config.origin or {}).get("lowercase"))
+        was_lowercase = bool((base.config.origin or {}).get("lowercase"))
+        # Such a word would keep its old vector, which look-ups would then prefer to the trained one.
+        if lowercase and not was_lowercase and (cased := next(filter(str.istitle, known), None)):
+            raise InputError(f"the vectors to go on from have words such as {cased!r}, so they cannot be lower-cased")
+        lowercase |= was_lowercase
 
     reader = Reader(encoding, text_column, dataset_config)
     with open_training_text(corpus, reader, min_count, max_words, lowercase, normalise, known) as (text, origin):

@@ -1,7 +1,9 @@
 import gzip
 import shutil
+import tarfile
 from collections import Counter
 
+import pandas as pd
 import pytest
 from datasets import Dataset, DatasetDict
 from hypothesis import given
@@ -11,7 +13,7 @@ from tokenizers.pre_tokenizers import Split
 
 from hf_lstmcrf.data import corpus as module
 from hf_lstmcrf.data.corpus import RARE_WORD, SENTENCE_END, open_corpus
-from hf_lstmcrf.data.corpus_sources import Reader
+from hf_lstmcrf.data.corpus_sources import Reader, flatten
 from hf_lstmcrf.errors import InputError
 from hf_lstmcrf.models.words import WORD_PATTERN, fold
 
@@ -66,8 +68,9 @@ SENTENCES = [["Ida", "flew", "."], ["Anna", "left"]]
 
 def test_sentences_in_memory():
     table = Dataset.from_dict({"title": ["x", "y", "z"], "text": [*TEXT.split("\n"), None]})
+    frame = pd.DataFrame({"row id": [1, 2], "text": [TEXT, float("nan")]})
     splits = DatasetDict(test=Dataset.from_dict({"tokens": [["no"]]}), train=Dataset.from_dict({"tokens": SENTENCES}))
-    for source in ([TEXT], iter(TEXT.split("\n")), map(tuple, SENTENCES), table, table["text"], splits):
+    for source in ([TEXT], iter(TEXT.split("\n")), map(tuple, SENTENCES), table, table["text"], splits, frame):
         assert read([source])[0] == SENTENCES
     assert read([table], reader=Reader(text_column="title"))[0] == [["x"], ["y"], ["z"]]
 
@@ -85,6 +88,64 @@ def test_folders_archives_and_tables(tmp_path):
     for source in ("plain", "saved", "rows.parquet", "rows.jsonl", "rows.csv", *archives):
         assert read([tmp_path / source])[0] == SENTENCES, source
     assert read([tmp_path / "packed.zip/deep/b"])[0] == SENTENCES[1:]
+
+
+def test_an_archive_is_opened_once_however_many_files_it_has(tmp_path, monkeypatch):
+    (tmp_path / "one").write_text("a b")
+    with tarfile.open(tmp_path / "all.tgz", "w:gz") as tar:
+        for number in range(20):
+            tar.add(tmp_path / "one", str(number))
+    opened, real = [], tarfile.open
+    monkeypatch.setattr(tarfile, "open", lambda path: opened.append(path) or real(path))
+    assert read([tmp_path / "all.tgz"])[0] == [["a", "b"]] * 20
+    assert len(opened) == 1
+
+
+def test_a_folder_is_read_with_its_archives_and_links(tmp_path):
+    for name, text in {"packed": "Ida flew.", "linked": "Anna left"}.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.txt").write_text(text)
+    shutil.make_archive(tmp_path / "all/a", "zip", tmp_path / "packed")
+    (tmp_path / "all/b").symlink_to(tmp_path / "linked")
+    (tmp_path / "all/loop").symlink_to(tmp_path / "all")
+    assert read([tmp_path / "all"])[0] == SENTENCES
+    assert read(flatten([[str(tmp_path / "packed"), str(tmp_path / "linked")]]))[0] == SENTENCES
+    assert flatten([[".", "a sentence"]]) == [[".", "a sentence"]]
+
+
+def test_a_folder_of_splits_gives_only_train(tmp_path):
+    Dataset.from_dict({"text": [TEXT]}).to_parquet(tmp_path / "data/train-00000-of-00001.parquet")
+    Dataset.from_dict({"text": ["no"]}).to_parquet(tmp_path / "data/test-00000-of-00001.parquet")
+    assert read([tmp_path])[0] == SENTENCES
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a[1].csv", "id,text\n1,Ida flew.\n2,\n\n3,Anna left\n"),
+        ("a.csv", "id;text\r\n1;Ida flew.\r\n2;Anna left".encode("utf-16")),
+        ("a.csv", "id,text\nné,Ida flew.\nà,Anna left\n".encode("cp1252")),
+        ("a.csv", "tokens\n\"['Ida', 'flew', '.']\"\n['Anna' 'left']\n"),
+        ("a.tsv", 'id\ttext\n"1\tIda flew.\n2\tAnna left\n'),
+        ("a.ndjson", '{"text": "Ida flew."}\n{"text": "Anna left"}\n'),
+        ("a[1].jsonl", '{"text": "Ida flew."}\n{"text": "Anna left"}\n'),
+    ],
+)
+def test_ways_to_save_the_same_table(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    assert read([tmp_path / name])[0] == SENTENCES
+
+
+def test_quotation_marks_in_a_tsv_file_come_back_as_they_were(tmp_path):
+    frame = pd.DataFrame({"id": [1, 2], "text": ['"No," she said', 'a 5" disk']})
+    frame.to_csv(tmp_path / "a.tsv", sep="\t")
+    assert read([tmp_path / "a.tsv"])[0] == read([frame])[0]
+
+
+def test_a_row_with_too_many_cells_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("text\nIda flew\nAnna left, too\n")
+    with pytest.raises(InputError, match=r"a\.csv:3: 2 cells"):
+        read([tmp_path / "a.csv"])
 
 
 def test_a_hub_data_set_is_streamed_and_a_mistyped_file_is_not_asked_for(monkeypatch, tmp_path):
@@ -105,6 +166,7 @@ def test_a_hub_data_set_is_streamed_and_a_mistyped_file_is_not_asked_for(monkeyp
         ([{"id": 1, "body": "a"}], "--text-column must name one of its columns: id, body"),
         ({"test": [], "dev": []}, "no train split"),
         (["PK\0\0"], "is not text"),
+        (TEXT, "put it in a list"),
     ],
 )
 def test_refusals(source, message):

@@ -79,6 +79,11 @@ def test_an_undecodable_word_is_named_and_later_rows_stay_aligned(read, caplog, 
     assert "decoded: 1, first entry 2, 'caf" in caplog.text
 
 
+def test_binary_whose_first_bytes_spell_a_number_and_a_line_end(read):
+    vector = b"5\n\x80\x3e" * 3
+    assert read(b"1 3\na " + vector + b"\n") == [("a", np.frombuffer(vector, "<f4").tolist())]
+
+
 def test_a_repeated_word_keeps_its_first_vector_and_is_reported(read, caplog):
     assert read("a 1\na 2\nb 3\n") == [("a", [1]), ("b", [3])]
     assert "repeat" in caplog.text

@@ -1,4 +1,5 @@
 import random
+import shutil
 
 import pytest
 import torch
@@ -50,12 +51,25 @@ def test_scores_are_gensims(tmp_path, limit):
         "# A comment\n# Word 1\tWord 2\tScore\na\tb\t1.5\nc\td\t3\ne\tf\t2\n",
         "a;b;1,5\nc;d;3\ne;f;2,0\n",
         ",a,,b,1.5\n,c,,d,3\n,e,,f,2\n",
+        ",word1,word2,similarity\n0,a,b,1.5\n1,c,d,3\n2,e,f,2\n",
+        "\tword1\tword2\tsimilarity\n0\ta\tb\t1.5\n1\tc\td\t3\n2\te\tf\t2\n",
         "a b 1.5\nc  d 3\ne f 2\n",
     ],
 )
 def test_ways_to_write_the_same_pairs(score, text):
     expected = score("a\tb\t1.5\nc\td\t3\ne\tf\t2\n")
     assert score(text) == expected and expected["similarity"][0]["covered"] == 3
+
+
+def test_a_quotation_mark_swallows_no_pair(score):
+    (row,) = score('"\ta\t1\nc\td\t3\n"\tb\t2\ne\tf\t2\n')["similarity"]
+    assert (row["covered"], row["total"]) == (2, 4)
+
+
+def test_one_path_needs_no_list_and_an_archive_is_refused(score, tmp_path):
+    assert score("a,b,1\n") == score_vectors(MODEL, str(tmp_path / "file.txt"))
+    with pytest.raises(InputError, match="unpack it"):
+        score_vectors(MODEL, shutil.make_archive(tmp_path / "pairs", "zip", tmp_path, "file.txt"))
 
 
 def test_no_coverage_gives_no_score(score):

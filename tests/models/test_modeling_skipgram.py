@@ -2,6 +2,7 @@ import copy
 import math
 import pickle
 
+import pandas as pd
 import pytest
 import torch
 from transformers import Trainer, TrainingArguments
@@ -35,6 +36,12 @@ def test_words_survive_half_precision_and_copies(model, tmp_path):
     assert half.vectors.dtype == torch.bfloat16
     assert half.counts.tolist() == model.counts.tolist()
     assert half.words == copy.deepcopy(model).words == pickle.loads(pickle.dumps(model)).words == WORDS
+
+
+def test_words_may_come_in_any_iterable():
+    model = SkipGramModel.from_vectors(list("abc"), torch.eye(3), origin={"lowercase": True})
+    assert torch.equal(model.lookup(pd.Series(["A", "b"], index=[1, 0])), torch.eye(3)[:2])
+    assert model.similarity(iter("ab"), {"a": 1, "c": 2}) == [1, 0]
 
 
 def test_loss_is_the_formula_and_skips_a_negative_that_is_the_context(model):

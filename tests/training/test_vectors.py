@@ -130,6 +130,11 @@ def test_training_goes_on_with_new_words(tmp_path, imported):
             train_vectors(text, base=old, **options)
 
 
+def test_cased_vectors_cannot_go_on_in_lower_case():
+    with pytest.raises(InputError, match="such as 'Ida'"):
+        train_vectors(["Ida left"] * 5, base=SkipGramModel.from_vectors(["left", "Ida"], torch.eye(2)), lowercase=True)
+
+
 def test_a_model_made_in_python_has_its_full_card():
     model = train_vectors(topics(100), epochs=1, window=3)
     assert "| Window | 3 |" in model.card and model.card_mark() in model.card
