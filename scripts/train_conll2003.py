@@ -14,7 +14,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", nargs="?", default="conll2003", help="a Hub data set or a folder, with three splits")
 parser.add_argument("--vectors", help="a SkipGramModel or a vector file; without it they are trained on the data")
 parser.add_argument("--output", required=True)
-parser.add_argument("--epochs", type=int, default=35)
+parser.add_argument("--epochs", type=int, default=40)
 args = parser.parse_args()
 
 set_seed(0)
@@ -28,10 +28,10 @@ with tempfile.TemporaryDirectory() as checkpoints:
         args=TrainingArguments(
             checkpoints,
             num_train_epochs=args.epochs,
-            per_device_train_batch_size=110,
+            per_device_train_batch_size=55,
             per_device_eval_batch_size=256,
-            learning_rate=6e-3,  # Trainer's default is for transformers, and far too low here
-            weight_decay=0.05,
+            learning_rate=3e-3,  # Trainer's default is for transformers, and far too low here
+            weight_decay=0.2,
             warmup_steps=0.03,
             eval_strategy="epoch",
             save_strategy="epoch",

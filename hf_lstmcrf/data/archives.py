@@ -96,7 +96,16 @@ def _open_archive(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
 def _unpacking(path: Path) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError) as error:
+    except (
+        zipfile.BadZipFile,
+        tarfile.TarError,
+        zlib.error,
+        lzma.LZMAError,
+        EOFError,
+        RuntimeError,
+        OSError,
+        ImportError,
+    ) as error:
         if getattr(error, "errno", None):
             raise  # the system's own error
         raise InputError(f"{path}: cannot be unpacked: {error}") from error

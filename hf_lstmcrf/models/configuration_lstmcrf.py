@@ -36,7 +36,7 @@ class LstmCrfConfig(VersionedConfig):
     char_filters: int = 64
     hidden_size: int = 128
     num_hidden_layers: int = 1
-    dropout: float = 0.3
+    dropout: float = 0.33
     word_dropout: float = 0.12
     temperature: float = 1.0
     trained_labels: list[str] | None = None

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from datasets import Dataset, DatasetDict
-from transformers import PrinterCallback, TrainingArguments, set_seed
+from transformers import TrainingArguments, set_seed
 
 from ..data.labels import check_labels, distinct_tags, label_names
 from ..data.splits import hold_out
@@ -20,28 +20,15 @@ from .adapting import adapt_tagger
 from .building import build_tagger
 from .cards import card_file, card_title, tagger_card
 from .checkpoints import Checkpoints
+from .job_trainer import JobTrainer
 from .lineage import name_source
 from .measuring import Split, measure, recipe_of
 from .output import replacing
 from .plot import PLOT_NAME, plot_training
-from .progress import Progress, criterion
+from .progress import criterion
 from .recipe import Recipe, Shape
-from .trainer import LstmCrfTrainer
 
 logger = logging.getLogger(__name__)
-
-
-class _ValidatingTrainer(LstmCrfTrainer):
-    """Validates as `evaluate` scores: through Tagger, with labels that the model lacks counted as missed."""
-
-    def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
-        scores = measure(self, "validation", self.eval_dataset, None).scores
-        metrics = {f"eval_{name}": scores[name] for name in ("precision", "recall", "f1", "accuracy")}
-        self.log(metrics)
-        # Until an epoch scores above 0 the latest is kept, since few or partial labels may leave no entity to score.
-        self.state.best_metric = self.state.best_metric or None
-        self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
-        return metrics
 
 
 @dataclass(frozen=True)
@@ -60,7 +47,7 @@ class Job:
     validation_name: str | None = None
 
     def run(self) -> tuple[str, dict[str, Any]]:
-        """Train, save the epoch that validates best, and give a split's name and scores: test, if there is one.
+        """Train, save the weights that validate best, and give a split's name and scores: test, if there is one.
 
         A run of the same job that was stopped goes on from its last whole epoch.
         """
@@ -71,20 +58,17 @@ class Job:
         with arguments.main_process_first():
             last = checkpoints.last_whole()
         model, tokenizer = self._start(train, last)
-        trainer = _ValidatingTrainer(
+        trainer = JobTrainer(
             model=model,
             processing_class=tokenizer,
             args=arguments,
             train_dataset=train,
             eval_dataset=validation,
-            callbacks=[Progress()],
             mention_swap=self.recipe.mention_swap,
             recase=self.recipe.recase,
             run_on=self.recipe.run_on,
         )
-        trainer.remove_callback(PrinterCallback)
-        trainer.train(resume_from_checkpoint=str(last) if last else None)
-        trainer.accelerator.wait_for_everyone()
+        trainer.run(last)
         Tagger(model, tokenizer).calibrate(*(validation[:][column] for column in ("tokens", "tags")))
         splits = self._measure(trainer)
         if arguments.should_save:
@@ -98,7 +82,7 @@ class Job:
             logger.info(f"Saved the model with the best validation {criterion(model)}, {best:.2%}, to {self.output}")
         return splits[-1].name, splits[-1].scores
 
-    def _measure(self, trainer: LstmCrfTrainer) -> list[Split]:
+    def _measure(self, trainer: JobTrainer) -> list[Split]:
         source = name_source(self.data_name) if self.data_name else None
         train = measure(trainer, "train", trainer.train_dataset, source, scored=False)
         given = name_source(self.validation_name) if self.validation_name else source

@@ -79,7 +79,9 @@ def recipe_of(trainer: Any) -> dict[str, Any]:
         return {}
     rows: dict[str, Any] = {"Epochs": f"{round(state.epoch, 2):g} ({state.global_step:,} steps)"}
     seconds = next((entry["train_runtime"] for entry in state.log_history[::-1] if "train_runtime" in entry), None)
-    if seconds is not None and args.load_best_model_at_end and state.best_global_step:
+    if trainer.is_averaged:
+        rows["Weights kept"] = "the mean of the later steps, which validates better than any epoch"
+    elif seconds is not None and args.load_best_model_at_end and state.best_global_step:
         rows["Weights kept"] = f"step {state.best_global_step:,}, the best by validation {args.metric_for_best_model}"
     rows |= {
         "Sentences a step": args.train_batch_size * args.gradient_accumulation_steps * args.world_size,

@@ -17,10 +17,10 @@ def _setting(default: Any, text: str, least: float = 0, most: float = float("inf
 class Recipe:
     """How to train. The defaults were chosen on CoNLL-2003's validation split."""
 
-    epochs: int = _setting(35, "passes over the training data", least=1)
-    batch_size: int = _setting(0, "sentences a step; 0 takes about 1,600 words, and fewer for small data")
-    learning_rate: float = _setting(6e-3, "AdamW's peak rate, which falls linearly to 0", least=1e-9, most=1)
-    weight_decay: float = _setting(0.05, "AdamW's weight decay")
+    epochs: int = _setting(40, "passes over the training data", least=1)
+    batch_size: int = _setting(0, "sentences a step; 0 takes about 800 words, and fewer for small data")
+    learning_rate: float = _setting(3e-3, "AdamW's peak rate, which falls linearly to 0", least=1e-9, most=1)
+    weight_decay: float = _setting(0.2, "AdamW's weight decay")
     mention_swap: float = _setting(0.4, "share of mentions swapped for others of their type", most=1)
     recase: float = _setting(0.06, "share of sentences put in upper or lower case", most=1)
     run_on: float = _setting(0.2, "share of sentences without a closing mark that run on into the next", most=0.9)
@@ -32,7 +32,7 @@ class Recipe:
 
     def sentences_a_step(self, sentences: int, words: int) -> int:
         """Give the batch size. Small data gets small batches, and so still enough steps."""
-        return self.batch_size or max(1, round(min(1600, max(100, words / 125)) * sentences / words))
+        return self.batch_size or max(1, round(min(800, max(100, words / 150)) * sentences / words))
 
 
 @dataclass(frozen=True)

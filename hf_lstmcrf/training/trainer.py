@@ -38,7 +38,7 @@ class LstmCrfTrainer(Trainer):
 
     data_collator: Any
     train_dataset: Any
-    has_resumed = False
+    has_resumed = is_averaged = False
 
     def __init__(
         self,

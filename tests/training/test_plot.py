@@ -16,4 +16,4 @@ def test_each_epoch_is_a_point_inside_its_panel(scores):
         heights = [float(point.split(",")[1]) for point in line.get("points").split()]
         ranked = [height for _, height in sorted(zip((entry[values] for entry in history), heights, strict=True))]
         assert ranked == sorted(heights, reverse=True) and 0 <= min(heights) <= max(heights) <= 200
-    assert f"Kept: epoch {best}, {100 * max(scores):.2f}" in svg
+    assert f"Best: epoch {best}, {100 * max(scores):.2f}" in svg
