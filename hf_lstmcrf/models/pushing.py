@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
+from shutil import copymode
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -82,6 +83,9 @@ class PushableModel(PreTrainedModel):
         own = ("repo_id", "tokenizer", "commit_message", "private", "token", "revision", "create_pr")
         options = {key: kwargs.pop(key) for key in own if key in kwargs}
         super().save_pretrained(save_directory, is_main_process, state_dict, **kwargs)
+        if is_main_process:  # safetensors leaves its files readable by their owner alone, whatever the umask
+            for weights in Path(save_directory).glob("model*.safetensors"):
+                copymode(Path(save_directory, "config.json"), weights)
         if push_to_hub and is_main_process:
             self.push_to_hub(options.pop("repo_id", Path(save_directory).resolve().name), **options)
 

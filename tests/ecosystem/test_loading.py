@@ -257,3 +257,7 @@ def test_resized_vectors_keep_their_words_in_step(saved_vectors, size, words, tm
         assert_same(each.vectors[:kept], before.vectors[:kept])
         assert_same(each(**PAIRS).logits, before(**PAIRS).logits)
         assert each.vectors.isfinite().all()
+
+
+def test_whoever_can_read_the_config_can_read_the_weights(trained_folder):
+    assert (trained_folder / "model.safetensors").stat().st_mode == (trained_folder / "config.json").stat().st_mode

@@ -16,7 +16,7 @@ def test_unknown_labels_beat_o(monkeypatch, tmp_path, capsys):
     assert float(scores["?"]) > float(scores["O"]) + 10
 
 
-@pytest.mark.parametrize(("verb", "status", "note"), [("O", 0, "Kept: epoch 2"), ("?", 1, "known to be O")])
+@pytest.mark.parametrize(("verb", "status", "note"), [("O", 0, "Best: epoch 2"), ("?", 1, "known to be O")])
 def test_labels_that_leave_no_entity_to_validate_on(tmp_path, capsys, verb, status, note):
     (tmp_path / "data").write_text(
         "".join(f"Ida{n} B-PER\nBerg ?\nflew {verb}\n\nLi{n} ?\nran ?\n\n" for n in range(30))
