@@ -28,7 +28,7 @@ with tempfile.TemporaryDirectory() as checkpoints:
         args=TrainingArguments(
             checkpoints,
             num_train_epochs=args.epochs,
-            per_device_train_batch_size=55,
+            per_device_train_batch_size=83,
             per_device_eval_batch_size=256,
             learning_rate=3e-3,  # Trainer's default is for transformers, and far too low here
             weight_decay=0.2,

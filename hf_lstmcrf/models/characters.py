@@ -49,7 +49,8 @@ class CharacterEncoder(nn.Module):
             ids = to_array(char_ids)
             counts = np.bincount(ids.ravel(), minlength=1)
             counts[0] = 1  # padding stays 0
-            table = at_least_float32(self._table(torch.from_numpy(counts.nonzero()[0])))
+            with torch.autocast("cpu", enabled=False):
+                table = at_least_float32(self._table(torch.from_numpy(counts.nonzero()[0])))
             numbers = np.cumsum(counts > 0) - 1
             pooled = _Pool.apply(table, numbers[ids])
         else:

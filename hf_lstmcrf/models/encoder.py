@@ -1,11 +1,11 @@
 """From words to vectors in context: word vectors and characters, then the BiLSTM."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from .characters import SHAPE_SIZE, CharacterEncoder
 from .configuration_lstmcrf import LstmCrfConfig
+from .dropout import dropout
 from .frozen_table import FrozenTable
 from .layout import Layout
 from .lstm import run_lstm
@@ -55,10 +55,4 @@ class Encoder(nn.Module):
 
     def drop(self, values: Tensor) -> Tensor:
         """Apply the model's dropout."""
-        if not (self.training and self.config.dropout and values.is_cpu):
-            return nn.functional.dropout(values, self.config.dropout, self.training)
-        # On the CPU torch's own dropout draws a double for each number, and takes a fifth of a step. A byte will do.
-        levels = min(round(256 * self.config.dropout), 255)
-        draws = torch.empty(values.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None).numpy()
-        kept = draws.view(np.uint8)[: values.numel()] >= levels
-        return values * torch.from_numpy(kept * np.float32(256 / (256 - levels))).view(values.shape).to(values.dtype)
+        return dropout(values, self.config.dropout) if self.training and self.config.dropout else values

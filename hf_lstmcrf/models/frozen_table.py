@@ -26,7 +26,7 @@ class FrozenTable(nn.Module):
 
     def forward(self, ids: Tensor) -> Tensor:
         """Give the vectors of `ids`."""
-        return nn.functional.embedding(ids, self.weight) * self.scale[ids, None]
+        return nn.functional.embedding(ids, self.weight).to(self.scale.dtype).mul_(self.scale[ids, None])
 
     def extra_repr(self) -> str:
         return f"{self.num_embeddings}, {self.embedding_dim}"

@@ -1,6 +1,5 @@
 """One bidirectional LSTM layer over sequences that lie end to end."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -29,41 +28,52 @@ def _run(kernel: Any, layout: Layout) -> None:
     run_parts(lambda part: kernel(part % 2, orders[part // 2]), 2 * shares, parallel=threads > 1)
 
 
-def _by_direction(weights: tuple[Tensor, ...]) -> Iterator[tuple[int, tuple[Tensor, ...]]]:
-    return enumerate((weights[:4], weights[4:]))
+def _narrowed(matrix: Tensor, narrow: torch.dtype) -> Tensor:
+    """Convert a matrix, and round its rows up with zeros: torch compiles a bfloat16 product anew for each shape."""
+    if narrow == torch.float32:
+        return matrix
+    padded = matrix.new_empty(len(matrix) + -len(matrix) % 32, matrix.shape[1], dtype=narrow)
+    padded[: len(matrix)], padded[len(matrix) :] = matrix, 0
+    return padded
 
 
 class _Kernels(torch.autograd.Function):
+    """The large products are torch's, in the type `narrow`. The recurrence is the kernels', always in float32."""
+
     @staticmethod
     def forward(ctx: Any, rest: tuple, inputs: Tensor, *weights: Tensor) -> Tensor:
         from .lstm_kernels import forward
 
-        index, layout, ctx.fixed, keep = rest
-        rows, size = len(index), weights[1].shape[1]
+        index, layout, ctx.fixed, keep, narrow = rest
+        ctx.shape, rows, size, inputs = inputs.shape, len(index), weights[1].shape[1], _narrowed(inputs, narrow)
+        from_input = [weights[0].to(narrow), weights[4].to(narrow)]
         projected, out = _empty(2, len(inputs), 4 * size), _empty(rows, 2 * size)
-        for direction, (from_input, _, bias, other_bias) in _by_direction(weights):
-            torch.addmm(bias + other_bias, inputs, from_input.T, out=projected[direction])
+        for matrix, target in zip(from_input, projected, strict=True):
+            if narrow == torch.float32:
+                torch.mm(inputs, matrix.T, out=target)
+            else:
+                target.copy_(inputs @ matrix.T)
         kept = [_empty(2, rows if keep else 0, columns) for columns in (4 * size, size, size)]
-        sources, recurrent = projected.numpy(), [to_array(weights[1]), to_array(weights[5])]
-        which, results, stores = to_array(index), out.numpy(), [each.numpy() for each in kept]
+        own = [(to_array(weights[at + 1]), to_array(weights[at + 2] + weights[at + 3])) for at in (0, 4)]
+        sources, which, results, stores = projected.numpy(), to_array(index), out.numpy(), [k.numpy() for k in kept]
 
         def run(direction: int, order: np.ndarray) -> None:
-            own = (each[direction] for each in stores)
-            forward(sources[direction], which, recurrent[direction], layout.offsets, order, direction, results, *own)
+            store = (each[direction] for each in stores)
+            forward(sources[direction], which, *own[direction], layout.offsets, order, direction, results, *store)
 
         _run(run, layout)
         ctx.layout = layout
-        ctx.save_for_backward(index, inputs, *kept, *weights)
+        ctx.save_for_backward(index, inputs, *kept, *from_input, weights[1], weights[5])
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, by_out: Tensor) -> tuple:
-        from .lstm_kernels import backward
+        from .lstm_kernels import backward, gather
 
         index, inputs, gates, cells, previous, *weights = ctx.saved_tensors
-        by_gates = torch.empty_like(gates)
-        given, recurrent = to_array(by_out), [to_array(weights[1]), to_array(weights[5])]
+        by_gates, narrow = torch.empty_like(gates), inputs.dtype
+        given, recurrent = to_array(by_out), list(map(to_array, weights[2:]))
         stores = [each.numpy() for each in (gates, cells, by_gates)]
 
         def run(direction: int, order: np.ndarray) -> None:
@@ -71,18 +81,17 @@ class _Kernels(torch.autograd.Function):
             backward(given, recurrent[direction], ctx.layout.offsets, order, direction, *own)
 
         _run(run, ctx.layout)
-        by_inputs, by_weights = torch.zeros_like(inputs), []
-        for direction, (from_input, *_) in _by_direction(tuple(weights)):
-            by_projected = inputs.new_zeros(len(inputs), gates.shape[2]).index_add_(0, index, by_gates[direction])
-            by_inputs[:, ctx.fixed :].addmm_(by_projected, from_input[:, ctx.fixed :])
-            by_bias = by_projected.sum(0)
-            by_weights += [
-                by_projected.T @ inputs,
-                by_gates[direction].T @ previous[direction],
-                by_bias,
-                by_bias.clone(),
-            ]
-        return None, by_inputs, *by_weights
+        which = to_array(index)
+        sums = run_parts(lambda direction: gather(stores[2][direction], which, len(inputs)), 2)
+        by_inputs, by_weights = by_out.new_zeros(inputs.shape), []
+        with torch.autocast("cpu", enabled=False):
+            for direction, arrays in enumerate(sums):
+                by_projected, by_bias = map(torch.from_numpy, arrays)
+                by_projected = by_projected.to(narrow)
+                by_inputs[:, ctx.fixed :] += by_projected @ weights[direction][:, ctx.fixed :]
+                by_recurrent = _narrowed(by_gates[direction], narrow).T @ _narrowed(previous[direction], narrow)
+                by_weights += [(by_projected.T @ inputs).float(), by_recurrent.float(), by_bias, by_bias.clone()]
+        return None, by_inputs[: ctx.shape[0]], *by_weights
 
 
 def run_lstm(lstm: nn.LSTM, inputs: Tensor, index: Tensor, layout: Layout, fixed: int = 0) -> Tensor:
@@ -97,10 +106,13 @@ def run_lstm(lstm: nn.LSTM, inputs: Tensor, index: Tensor, layout: Layout, fixed
         return inputs.new_zeros(0, 2 * lstm.hidden_size)
     if not inputs.is_cpu:
         return _run_portable(lstm, inputs.to(next(lstm.parameters()).dtype), index, layout)
-    with torch.autocast("cpu", enabled=False):  # nn.LSTM fails under it, and the kernels are float32
+    # Mixed precision speeds up training. Tagging stays in float32, so that it never depends on the batch.
+    keep = torch.is_grad_enabled()
+    narrow = torch.bfloat16 if keep and torch.is_autocast_enabled("cpu") else torch.float32
+    with torch.autocast("cpu", enabled=False):  # nn.LSTM fails under it
         if use_kernels(wide := at_least_float32(inputs)):
             weights = [at_least_float32(each) for direction in lstm.all_weights for each in direction]
-            return _Kernels.apply((index, layout, fixed, torch.is_grad_enabled()), wide, *weights)
+            return _Kernels.apply((index, layout, fixed, keep, narrow), wide, *weights)
         return _run_portable(lstm, inputs.to(next(lstm.parameters()).dtype), index, layout)
 
 

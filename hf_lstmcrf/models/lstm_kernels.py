@@ -93,6 +93,11 @@ def _read(array: Array, at: int, left: int) -> Any:
 
 
 @inline
+def _gate(projected: Array, source: int, sums: Array, own: int, bias: Array, at: int, left: int) -> Any:
+    return _read(projected, source + at, left) + _read(sums, own + at, left) + _read(bias, at, left)
+
+
+@inline
 def _length(offsets: Array, sequence: int) -> int:
     return offsets[sequence + 1] - offsets[sequence]
 
@@ -107,6 +112,7 @@ def forward(
     projected: Array,
     index: Array,
     weights: Array,
+    bias: Array,
     offsets: Array,
     order: Array,
     direction: int,
@@ -115,7 +121,7 @@ def forward(
     cells: Array,
     previous: Array,
 ) -> None:
-    """Write this direction's half of `out[row]`, from the input projection `projected[index[row]]`.
+    """Write this direction's half of `out[row]`, from the input projection `projected[index[row]] + bias`.
 
     Unless they are empty, `gates`, `cells` and `previous` (the state before each step) are filled for `backward`.
     """
@@ -138,11 +144,11 @@ def forward(
                 row = _row(offsets, block[r], step, direction)
                 source = index[row] * 4 * size
                 for j in range(0, size, LANES):
-                    n, p, s, own = size - j, source + j, r * width + j, r * size + j
-                    i = _sigmoid(_read(projected, p, n) + _read(sums, s, n))
-                    f = _sigmoid(_read(projected, p + size, n) + _read(sums, s + size, n))
-                    g = _tanh(_read(projected, p + 2 * size, n) + _read(sums, s + 2 * size, n))
-                    o = _sigmoid(_read(projected, p + 3 * size, n) + _read(sums, s + 3 * size, n))
+                    n, own = size - j, r * size + j
+                    i = _sigmoid(_gate(projected, source, sums, r * width, bias, j, n))
+                    f = _sigmoid(_gate(projected, source, sums, r * width, bias, size + j, n))
+                    g = _tanh(_gate(projected, source, sums, r * width, bias, 2 * size + j, n))
+                    o = _sigmoid(_gate(projected, source, sums, r * width, bias, 3 * size + j, n))
                     c = f * _read(cell, own, n) + i * g
                     h = o * _tanh(c)
                     if keep:
@@ -205,3 +211,17 @@ def backward(
                     store_upto(by_gates, row * 4 * size + j, _read(current, r * 4 * size + j, n), n)
             if step:
                 _multiply(current, running, packed, by_state)
+
+
+@kernel
+def gather(by_gates: Array, index: Array, count: int) -> tuple[Array, Array]:
+    """Give the gradient by each of the `count` rows of `projected`, and by `bias`."""
+    width = by_gates.shape[1]
+    by_projected, by_bias = np.zeros((count, width), np.float32), np.zeros(width, np.float32)
+    for row in range(len(index)):
+        for j in range(0, width, LANES):
+            n, to = width - j, index[row] * width + j
+            part = _read(by_gates, row * width + j, n)
+            store_upto(by_projected, to, _read(by_projected, to, n) + part, n)
+            store_upto(by_bias, j, _read(by_bias, j, n) + part, n)
+    return by_projected, by_bias

@@ -227,6 +227,7 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
             attention_mask: 0 for positions to skip, wherever they stand.
             position_ids: For rows that hold several sentences: a 0 starts a new one.
             labels: Label ids, with -100 for a word whose label is unknown.
+            kwargs: `loss_only=True` leaves out the logits, which a training step does not need.
 
         Returns:
             `loss`, the CRF's negative log-likelihood per labelled word, and `logits`, the log of each label's
@@ -247,6 +248,9 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
             # Trainer counts the labels of all the batches and processes that make one update.
             count = kwargs.get("num_items_in_batch")
             loss = losses.sum() / torch.as_tensor((gold != UNKNOWN).sum() if count is None else count).clamp_min(1)
+
+        if kwargs.get("loss_only"):
+            return TokenClassifierOutput(loss=loss, hidden_states=hidden)
 
         owners = torch.as_tensor(states.labels, device=emissions.device)
         best = owners[best_path(emissions, chain, layout), None]

@@ -1,8 +1,9 @@
 """The tagger's tokenizer: one token a word, with the word's characters."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain, pairwise
+from itertools import chain, count, pairwise
 from json import JSONDecodeError
 from typing import Any, Self
 
@@ -20,8 +21,8 @@ PAD_ID, UNK_ID = 0, 1
 
 def number_words(words: Iterable[str]) -> tuple[list[str], np.ndarray]:
     """Give the distinct words, and each word's place among them."""
-    places: dict[str, int] = {}
-    index = np.array([places.setdefault(word, len(places)) for word in words], np.int64)
+    places: dict[str, int] = defaultdict(count().__next__)
+    index = np.fromiter(map(places.__getitem__, words), np.int64)
     return list(places), index
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..models.tokenization_lstmcrf import LstmCrfTokenizer, number_words
+from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.transitions import UNKNOWN
 
 
@@ -32,14 +32,29 @@ class WordCollator:
     labels: Sequence[str]
     flatten: bool = False
 
+    def __post_init__(self) -> None:
+        self._places: dict[str, int] = {}
+        self._known = self.tokenizer.encode_words([])
+
+    def _encode(self, words: list[str]) -> dict[str, np.ndarray]:
+        """Encode each word only the first time that it comes, as every epoch brings the same ones."""
+        if new := [word for word in dict.fromkeys(words) if word not in self._places]:
+            first, after = len(self._places), len(self._places) + len(new)
+            for name, values in self.tokenizer.encode_words(new).items():
+                if after > len(self._known[name]):
+                    self._known[name] = np.resize(self._known[name], (2 * after, *values.shape[1:]))
+                self._known[name][first:after] = values
+            self._places.update(zip(new, range(first, after), strict=True))
+        index = np.fromiter(map(self._places.__getitem__, words), np.int64, len(words))
+        return {name: values[index] for name, values in self._known.items()}
+
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, torch.Tensor]:
         lengths = np.array([len(row["tokens"]) for row in rows])
-        distinct, index = number_words(chain.from_iterable(row["tokens"] for row in rows))
-        batch = {name: values[index] for name, values in self.tokenizer.encode_words(distinct).items()}
+        batch = self._encode(list(chain.from_iterable(row["tokens"] for row in rows)))
         if "tags" in rows[0]:
             batch["labels"] = self._label_ids(rows)
         if self.flatten:
-            batch["position_ids"] = np.arange(len(index)) - np.repeat(lengths.cumsum() - lengths, lengths)
+            batch["position_ids"] = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
             return {name: torch.from_numpy(values[None]) for name, values in batch.items()}
 
         mask = np.arange(lengths.max()) < lengths[:, None]

@@ -26,7 +26,7 @@ from .measuring import Split, measure, recipe_of
 from .output import replacing
 from .plot import PLOT_NAME, plot_training
 from .progress import criterion
-from .recipe import Recipe, Shape
+from .recipe import Recipe, Shape, mixed_precision_pays
 
 logger = logging.getLogger(__name__)
 
@@ -141,6 +141,7 @@ class Job:
             metric_for_best_model="f1",
             ddp_find_unused_parameters=False,
             use_cpu=not torch.cuda.is_available(),
+            bf16=not torch.cuda.is_available() and mixed_precision_pays(),
             disable_tqdm=True,
             dataloader_pin_memory=False,
         )

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+import torch
+
 from ..errors import InputError
 from ..models.configuration_lstmcrf import LstmCrfConfig
 
@@ -18,7 +20,7 @@ class Recipe:
     """How to train. The defaults were chosen on CoNLL-2003's validation split."""
 
     epochs: int = _setting(40, "passes over the training data", least=1)
-    batch_size: int = _setting(0, "sentences a step; 0 takes about 800 words, and fewer for small data")
+    batch_size: int = _setting(0, "sentences a step; 0 takes about 1,200 words, and fewer for small data")
     learning_rate: float = _setting(3e-3, "AdamW's peak rate, which falls linearly to 0", least=1e-9, most=1)
     weight_decay: float = _setting(0.2, "AdamW's weight decay")
     mention_swap: float = _setting(0.4, "share of mentions swapped for others of their type", most=1)
@@ -32,7 +34,7 @@ class Recipe:
 
     def sentences_a_step(self, sentences: int, words: int) -> int:
         """Give the batch size. Small data gets small batches, and so still enough steps."""
-        return self.batch_size or max(1, round(min(800, max(100, words / 150)) * sentences / words))
+        return self.batch_size or max(1, round(min(1200, max(100, words / 150)) * sentences / words))
 
 
 @dataclass(frozen=True)
@@ -58,3 +60,9 @@ def _check_ranges(settings: Recipe | Shape) -> None:
         if not least <= value <= most:
             bound = f"at most {most}" if value > most else f"at least {least}"
             raise InputError(f"{each.name.replace('_', ' ')} must be {bound}, not {value}")
+
+
+def mixed_precision_pays() -> bool:
+    """Say whether this CPU multiplies bfloat16 matrices natively, and so about twice as fast."""
+    capabilities = torch.cpu.get_capabilities()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

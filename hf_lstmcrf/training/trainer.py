@@ -104,6 +104,25 @@ class LstmCrfTrainer(Trainer):
         finally:
             self.data_collator, self.train_dataset = collator, dataset
 
+    def training_step(self, model: nn.Module, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        """Take a step without decoding."""
+        return super().training_step(
+            model, {**inputs, "loss_only": True} if self._has_tagger else inputs, *args, **kwargs
+        )
+
+    def floating_point_ops(self, inputs: Any) -> int:
+        """Give no estimate for a tagger: Trainer's is for transformers, and walks the model at every step."""
+        return 0 if self._has_tagger else super().floating_point_ops(inputs)
+
+    def _clip_grad_norm(self, model: nn.Module) -> Any:
+        if (
+            self.args.device.type == "cpu" and not self.args.fp16
+        ):  # where scaling by 1, the usual case, takes a twentieth of a step
+            norm = nn.utils.get_total_norm([each.grad for each in model.parameters() if each.grad is not None])
+            if norm <= self.args.max_grad_norm:
+                return norm
+        return super()._clip_grad_norm(model)
+
     def get_decay_parameter_names(self, model: nn.Module) -> list[str]:
         """Leave out the CRF, whose scores should be free to grow."""
         return [name for name in super().get_decay_parameter_names(model) if "crf." not in name]

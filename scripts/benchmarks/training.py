@@ -23,7 +23,7 @@ from transformers import (
 
 from hf_lstmcrf import LstmCrfConfig, LstmCrfForTokenClassification, LstmCrfTokenizer, LstmCrfTrainer, Tagger
 from hf_lstmcrf.data.labels import label_names
-from hf_lstmcrf.training.recipe import Recipe
+from hf_lstmcrf.training.recipe import Recipe, mixed_precision_pays
 
 from . import peer_torch
 from .measure import Row, Setup, seconds, take_turns
@@ -56,6 +56,7 @@ def time_trainer(kind: type[Trainer], batch_size: int, **parts: Any) -> float:
             save_strategy="no",
             disable_tqdm=True,
             use_cpu=True,
+            bf16=kind is LstmCrfTrainer and mixed_precision_pays(),  # as in `train`
         )
         trainer = kind(args=args, callbacks=[clock], **parts)
         trainer.remove_callback(PrinterCallback)

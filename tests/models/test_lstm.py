@@ -47,3 +47,14 @@ def test_characters_equal_a_convolution(filters, words):
     pooled = [torch.nn.functional.conv1d(encoder.embeddings(row[row > 0]).T, weight).amax(1) for row in ids]
     expected = torch.cat([torch.stack(pooled).tanh(), encoder.shapes(ids[:, 0])], 1)
     assert_same_with_gradients(encoder(ids), expected, list(encoder.parameters()))
+
+
+def test_mixed_precision_gives_nearly_the_same_gradient():
+    torch.manual_seed(0)
+    lstm, inputs = torch.nn.LSTM(9, 20, bidirectional=True), torch.randn(6, 9, requires_grad=True)
+    index, layout, gradients = torch.randint(6, (12,)), Layout.from_lengths(np.array([5, 7])), []
+    for mixed in (False, True):
+        with torch.autocast("cpu", enabled=mixed):
+            out = run_lstm(lstm, inputs, index, layout)
+        gradients.append(torch.autograd.grad(out.square().sum(), [inputs, *lstm.parameters()]))
+    torch.testing.assert_close(*gradients, rtol=0.02, atol=0.02)

@@ -80,7 +80,10 @@ def test_every_weight_gets_the_gradient_of_the_portable_path(tiny, shape, monkey
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean(tiny):
-    dropped = tiny(dropout=0.3)[0].train().encoder.drop(torch.ones(999, 101))
+    ones = torch.ones(999, 101, requires_grad=True)
+    dropped = tiny(dropout=0.3)[0].train().encoder.drop(ones)
+    assert torch.equal(torch.autograd.grad(dropped.sum(), ones)[0], dropped)
+    assert ((dropped[:, 1:] == 0) & (dropped[:, :-1] == 0)).float().mean().item() == pytest.approx(0.09, abs=0.005)
     assert (dropped == 0).float().mean().item() == pytest.approx(0.3, abs=0.01)
     assert dropped.mean().item() == pytest.approx(1, abs=0.01)
 
