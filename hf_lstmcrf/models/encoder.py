@@ -31,7 +31,9 @@ class Encoder(nn.Module):
             for layer in range(config.num_hidden_layers)
         )
 
-    def forward(self, vector_ids: Tensor, char_ids: Tensor, index: Tensor, layout: Layout) -> list[Tensor]:
+    def forward(
+        self, vector_ids: Tensor, char_ids: Tensor, index: Tensor, layout: Layout, rough: bool = False
+    ) -> list[Tensor]:
         """Give the distinct words' inputs, then each layer's states, for the sentences that `index` spells in them."""
         vector_ids = self._forget(vector_ids, self.config.word_dropout)
         parts = [self.vectors(vector_ids)]
@@ -44,7 +46,7 @@ class Encoder(nn.Module):
         fixed = 0 if parts[0].requires_grad else self.config.vector_size
         for layer in self.layers:
             assert isinstance(layer, nn.LSTM)
-            states.append(run_lstm(layer, self.drop(states[-1]), index, layout, fixed))
+            states.append(run_lstm(layer, self.drop(states[-1]), index, layout, fixed, rough))
             index, fixed = torch.arange(len(index), device=index.device), 0
         return states
 

@@ -43,8 +43,9 @@ class _Kernels(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rest: tuple, inputs: Tensor, *weights: Tensor) -> Tensor:
         from .lstm_kernels import forward
+        from .simd import HAS_PAIRS
 
-        index, layout, ctx.fixed, keep, narrow = rest
+        index, layout, ctx.fixed, keep, narrow, rough = rest
         ctx.shape, rows, size, inputs = inputs.shape, len(index), weights[1].shape[1], _narrowed(inputs, narrow)
         from_input = [weights[0].to(narrow), weights[4].to(narrow)]
         projected, out = _empty(2, len(inputs), 4 * size), _empty(rows, 2 * size)
@@ -59,7 +60,17 @@ class _Kernels(torch.autograd.Function):
 
         def run(direction: int, order: np.ndarray) -> None:
             store = (each[direction] for each in stores)
-            forward(sources[direction], which, *own[direction], layout.offsets, order, direction, results, *store)
+            forward(
+                sources[direction],
+                which,
+                *own[direction],
+                layout.offsets,
+                order,
+                direction,
+                results,
+                *store,
+                rough and HAS_PAIRS,
+            )
 
         _run(run, layout)
         ctx.layout = layout
@@ -94,11 +105,13 @@ class _Kernels(torch.autograd.Function):
         return None, by_inputs[: ctx.shape[0]], *by_weights
 
 
-def run_lstm(lstm: nn.LSTM, inputs: Tensor, index: Tensor, layout: Layout, fixed: int = 0) -> Tensor:
+def run_lstm(
+    lstm: nn.LSTM, inputs: Tensor, index: Tensor, layout: Layout, fixed: int = 0, rough: bool = False
+) -> Tensor:
     """Run a one-layer BiLSTM over the rows `inputs[index]`, and give `(rows, 2 * hidden_size)`.
 
     The kernels project each row of `inputs` once, however often `index` names it, and spend nothing on the gradient
-    of its first `fixed` columns.
+    of its first `fixed` columns. `rough` lets them err by about 1e-4 for speed.
     """
     if len(index) != layout.offsets[-1]:  # the kernels check no index
         raise ValueError(f"the sequences have {layout.offsets[-1]} rows, but there are {len(index)} inputs")
@@ -112,7 +125,7 @@ def run_lstm(lstm: nn.LSTM, inputs: Tensor, index: Tensor, layout: Layout, fixed
     with torch.autocast("cpu", enabled=False):  # nn.LSTM fails under it
         if use_kernels(wide := at_least_float32(inputs)):
             weights = [at_least_float32(each) for direction in lstm.all_weights for each in direction]
-            return _Kernels.apply((index, layout, fixed, keep, narrow), wide, *weights)
+            return _Kernels.apply((index, layout, fixed, keep, narrow, rough), wide, *weights)
         return _run_portable(lstm, inputs.to(next(lstm.parameters()).dtype), index, layout)
 
 

@@ -9,12 +9,27 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from .simd import LANES, inline, kernel, load, load_upto, maximum, minimum, splat, store, store_upto
+from .simd import (
+    LANES,
+    add_products,
+    inline,
+    kernel,
+    load,
+    load_upto,
+    maximum,
+    minimum,
+    splat,
+    store,
+    store_upto,
+    to_floats,
+)
 
 # Six rows of sums this wide, and one row of weights, fill the vector registers.
 _PANEL = 64 if LANES == 16 else 16
 # Sequences that step together: enough to reuse each weight, few enough to stay in the cache.
 _BLOCK = 48
+# A state of 1, as an integer.
+_ONE = 4096
 
 
 @kernel
@@ -38,38 +53,49 @@ def _pack(matrix: Array) -> Array:
     return packed
 
 
+@kernel
+def _pack_pairs(weights: Array) -> tuple[Array, float]:
+    """Round `weights.T` to int16, as finely as its sums allow, and pack it. Give it and the value of 1 in a sum."""
+    unit = max(np.abs(weights).max() / 32000, np.abs(weights).sum(axis=1).max() * _ONE / 2**30, 1e-30)
+    rounded = np.zeros((len(weights), (weights.shape[1] + 1) // 2 * 2), np.int16)
+    for i in range(len(weights)):
+        for j in range(weights.shape[1]):
+            rounded[i, j] = np.rint(weights[i, j] / unit)
+    return _pack(rounded.view(np.float32).T).view(np.int32), unit / _ONE
+
+
 @inline
-def _multiply(left: Array, rows: int, packed: Array, out: Array) -> None:
-    """Set `out[:rows] = left[:rows] @ matrix`. One more row of each may be used."""
+def _multiply(left: Array, rows: int, packed: Array, out: Array, scale: float) -> None:
+    """Set `out[:rows] = left[:rows] @ matrix * scale`. One more row of each may be used."""
     depth, width = left.shape[1], out.shape[1]
     for panel in range(width // _PANEL):
         first, r = panel * depth * _PANEL, 0
         while r < rows:
-            a = b = c = d = e = f = splat(np.float32(0), _PANEL)
+            a = b = c = d = e = f = splat(left.dtype.type(0), _PANEL)
             at = r * width + panel * _PANEL
             if rows - r > 4:
                 for k in range(depth):
                     weights = load(packed, first + k * _PANEL, _PANEL)
                     row = np.uint64(r)  # unsigned, which spares numba's test for a negative index
-                    a += weights * left[row, k]
-                    b += weights * left[row + np.uint64(1), k]
-                    c += weights * left[row + np.uint64(2), k]
-                    d += weights * left[row + np.uint64(3), k]
-                    e += weights * left[row + np.uint64(4), k]
-                    f += weights * left[row + np.uint64(5), k]
-                store(out, at + 2 * width, c)
-                store(out, at + 3 * width, d)
-                store(out, at + 4 * width, e)
-                store(out, at + 5 * width, f)
+                    a = add_products(a, weights, left[row, k])
+                    b = add_products(b, weights, left[row + np.uint64(1), k])
+                    c = add_products(c, weights, left[row + np.uint64(2), k])
+                    d = add_products(d, weights, left[row + np.uint64(3), k])
+                    e = add_products(e, weights, left[row + np.uint64(4), k])
+                    f = add_products(f, weights, left[row + np.uint64(5), k])
+                store(out, at + 2 * width, to_floats(c) * scale)
+                store(out, at + 3 * width, to_floats(d) * scale)
+                store(out, at + 4 * width, to_floats(e) * scale)
+                store(out, at + 5 * width, to_floats(f) * scale)
                 r += 6
             else:
                 for k in range(depth):
                     weights = load(packed, first + k * _PANEL, _PANEL)
-                    a += weights * left[r, k]
-                    b += weights * left[r + 1, k]
+                    a = add_products(a, weights, left[r, k])
+                    b = add_products(b, weights, left[r + 1, k])
                 r += 2
-            store(out, at, a)
-            store(out, at + width, b)
+            store(out, at, to_floats(a) * scale)
+            store(out, at + width, to_floats(b) * scale)
 
 
 @inline
@@ -120,15 +146,22 @@ def forward(
     gates: Array,
     cells: Array,
     previous: Array,
+    in_integers: bool,
 ) -> None:
     """Write this direction's half of `out[row]`, from the input projection `projected[index[row]] + bias`.
 
     Unless they are empty, `gates`, `cells` and `previous` (the state before each step) are filled for `backward`.
+    `in_integers` rounds the recurrent product's factors to 16 bits, which halves its time and errs by about 1e-4.
     """
     size, keep = weights.shape[1], len(gates) > 0
-    packed = _pack(weights.T)
-    width = len(packed) // size * _PANEL
+    if in_integers:
+        packed, (paired, scale) = _zeros(0, 0), _pack_pairs(weights)
+    else:
+        packed, paired, scale = _pack(weights.T), np.empty((0, 0), np.int32), 1.0
+    width = (4 * size + _PANEL - 1) // _PANEL * _PANEL
     most = min(_BLOCK, len(order)) + 1
+    rounded = np.zeros((most, (size + 1) // 2 * 2), np.int16)
+    pairs = rounded.view(np.int32)
     sums = _zeros(most, width)
     for first in range(0, len(order), _BLOCK):
         block = order[first : first + _BLOCK]
@@ -136,8 +169,13 @@ def forward(
         for step in range(_length(offsets, block[0])):
             while _length(offsets, block[running - 1]) <= step:
                 running -= 1
-            if step:
-                _multiply(state, running, packed, sums)
+            if step and in_integers:
+                for r in range(running):
+                    for j in range(size):
+                        rounded[r, j] = np.int32(np.rint(state[r, j] * np.float32(_ONE)))
+                _multiply(pairs, running, paired, sums, scale)
+            elif step:
+                _multiply(state, running, packed, sums, 1.0)
             else:
                 sums[:] = 0
             for r in range(running):
@@ -210,7 +248,7 @@ def backward(
                     n = 4 * size - j
                     store_upto(by_gates, row * 4 * size + j, _read(current, r * 4 * size + j, n), n)
             if step:
-                _multiply(current, running, packed, by_state)
+                _multiply(current, running, packed, by_state, 1.0)
 
 
 @kernel

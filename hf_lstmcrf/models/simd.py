@@ -20,7 +20,10 @@ except ImportError:
     raise
 
 # 32-bit floats in one register.
-LANES = 16 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 8
+_FEATURES = llvmlite.binding.get_host_cpu_features()
+LANES = 16 if _FEATURES.get("avx512f") else 8
+# Whether `add_products` is quicker on pairs of 16-bit integers than on floats.
+HAS_PAIRS = bool(_FEATURES.get("avx512bw" if LANES == 16 else "avx2"))
 
 _FLAGS = ("contract", "nsz")
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": set(_FLAGS)}
@@ -151,6 +154,46 @@ def total(_: Any, vector: Any) -> Any:
         return _call(builder, "llvm.vector.reduce.fadd.{}", vector, scalar, scalar(0), args[0])
 
     return vector.dtype(vector), generate
+
+
+@intrinsic
+def add_products(_: Any, sums: Any, vector: Any, factor: Any) -> Any:
+    """`add_products(sums, vector, factor)`: `sums + vector * factor`.
+
+    An int32 stands for two int16, whose two products are added: twice the work in one instruction.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        factors = _broadcast(builder, args[2], vector.lanes)
+        if vector.dtype != types.int32:
+            return builder.fadd(args[0], builder.fmul(args[1], factors, flags=_FLAGS), flags=_FLAGS)
+
+        def take(first: Any, second: Any, lanes: range) -> Any:
+            return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
+
+        if not HAS_PAIRS:  # never run, but it must compile
+            return args[0]
+        name = "llvm.x86.avx512.pmaddw.d.512" if LANES == 16 else "llvm.x86.avx2.pmadd.wd"
+        halves, parts = ir.VectorType(ir.IntType(16), 2 * LANES), []
+        for at in range(0, vector.lanes, LANES):
+            pieces = (builder.bitcast(take(each, each, range(at, at + LANES)), halves) for each in (args[1], factors))
+            parts.append(_call(builder, name, vector, ir.VectorType(ir.IntType(32), LANES), *pieces))
+        while len(parts) > 1:
+            parts = [take(a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        return builder.add(args[0], parts[0])
+
+    return vector(sums, vector, vector.dtype), generate
+
+
+@intrinsic
+def to_floats(_: Any, vector: Any) -> Any:
+    """`to_floats(vector)`: its lanes as float32."""
+    floats = _Vector(types.float32, vector.lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return args[0] if vector == floats else builder.sitofp(args[0], context.get_value_type(floats))
+
+    return floats(vector), generate
 
 
 def _lanewise(build: Callable[..., Any]) -> Any:

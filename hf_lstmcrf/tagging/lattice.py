@@ -19,6 +19,9 @@ from ..models.schemes import OUTSIDE, Span, find_spans, marks_spans, split_tag, 
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer, number_words
 from ..models.transitions import legal_transitions
 
+# From here on, rounding the LSTM's weights to integers takes less time than it saves.
+_MANY_WORDS = 5_000
+
 
 class Lattice:
     """One run of the network. A path is a tensor of one state a word, for all the sentences."""
@@ -31,7 +34,7 @@ class Lattice:
         distinct, index = number_words(chain.from_iterable(sentences))
         ids, device = tokenizer.encode_words(distinct), model.classifier.weight.device
         inputs = (torch.as_tensor(each, device=device) for each in (ids["vector_ids"], ids["char_ids"], index))
-        self.emissions, self.chain = model.score(model.encoder(*inputs, self.layout)[-1])
+        self.emissions, self.chain = model.score(model.encoder(*inputs, self.layout, len(index) >= _MANY_WORDS)[-1])
         self.temperature, states = model.config.temperature, model.states
         self.labels = model.config.label_names
         self._tags = np.array(self.labels, object)[states.labels]

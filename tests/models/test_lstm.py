@@ -58,3 +58,15 @@ def test_mixed_precision_gives_nearly_the_same_gradient():
             out = run_lstm(lstm, inputs, index, layout)
         gradients.append(torch.autograd.grad(out.square().sum(), [inputs, *lstm.parameters()]))
     torch.testing.assert_close(*gradients, rtol=0.02, atol=0.02)
+
+
+@pytest.mark.parametrize("size", [1, 7, 33, 128])
+@pytest.mark.parametrize("scale", [0, 1, 3])
+@torch.no_grad()
+def test_rough_arithmetic_stays_close(size, scale):
+    torch.manual_seed(size)
+    lstm, inputs, index = torch.nn.LSTM(5, size, bidirectional=True), 3 * torch.randn(40, 5), torch.randint(40, (91,))
+    lstm.weight_hh_l0.mul_(scale)
+    found = run_lstm(lstm, inputs, index, Layout.from_lengths(np.arange(14)), rough=True)
+    expected = torch.cat([lstm(part)[0] for part in inputs[index].split(list(range(1, 14)))])
+    torch.testing.assert_close(found, expected, rtol=0, atol=5e-4)
