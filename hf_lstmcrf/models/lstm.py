@@ -37,6 +37,26 @@ def _narrowed(matrix: Tensor, narrow: torch.dtype) -> Tensor:
     return padded
 
 
+def _project(inputs: Tensor, matrices: list[Tensor], rough: bool) -> Tensor:
+    """Give `inputs @ matrix.T` for each direction. It may have spare rows and columns."""
+    columns = len(matrices[0])
+    if rough:
+        from .lstm_kernels import project
+
+        projected = _empty(2, len(inputs) + 1, columns + -columns % 64)
+        given, arrays = (to_array(inputs), max(inputs.norm(dim=1).max().item(), 1e-30)), list(map(to_array, matrices))
+        results = projected.numpy()
+        run_parts(lambda direction: project(*given, arrays[direction], results[direction]), 2)
+        return projected
+    projected = _empty(2, len(inputs), columns)
+    for matrix, target in zip(matrices, projected, strict=True):
+        if inputs.dtype == torch.float32:
+            torch.mm(inputs, matrix.T, out=target)
+        else:
+            target.copy_(inputs @ matrix.T)
+    return projected
+
+
 class _Kernels(torch.autograd.Function):
     """The large products are torch's, in the type `narrow`. The recurrence is the kernels', always in float32."""
 
@@ -48,12 +68,8 @@ class _Kernels(torch.autograd.Function):
         index, layout, ctx.fixed, keep, narrow, rough = rest
         ctx.shape, rows, size, inputs = inputs.shape, len(index), weights[1].shape[1], _narrowed(inputs, narrow)
         from_input = [weights[0].to(narrow), weights[4].to(narrow)]
-        projected, out = _empty(2, len(inputs), 4 * size), _empty(rows, 2 * size)
-        for matrix, target in zip(from_input, projected, strict=True):
-            if narrow == torch.float32:
-                torch.mm(inputs, matrix.T, out=target)
-            else:
-                target.copy_(inputs @ matrix.T)
+        rough = rough and HAS_PAIRS
+        projected, out = _project(inputs, from_input, rough), _empty(rows, 2 * size)
         kept = [_empty(2, rows if keep else 0, columns) for columns in (4 * size, size, size)]
         own = [(to_array(weights[at + 1]), to_array(weights[at + 2] + weights[at + 3])) for at in (0, 4)]
         sources, which, results, stores = projected.numpy(), to_array(index), out.numpy(), [k.numpy() for k in kept]
@@ -69,7 +85,7 @@ class _Kernels(torch.autograd.Function):
                 direction,
                 results,
                 *store,
-                rough and HAS_PAIRS,
+                rough,
             )
 
         _run(run, layout)
@@ -111,7 +127,7 @@ def run_lstm(
     """Run a one-layer BiLSTM over the rows `inputs[index]`, and give `(rows, 2 * hidden_size)`.
 
     The kernels project each row of `inputs` once, however often `index` names it, and spend nothing on the gradient
-    of its first `fixed` columns. `rough` lets them err by about 1e-4 for speed.
+    of its first `fixed` columns. `rough` lets them err by about 1e-3 for speed.
     """
     if len(index) != layout.offsets[-1]:  # the kernels check no index
         raise ValueError(f"the sequences have {layout.offsets[-1]} rows, but there are {len(index)} inputs")

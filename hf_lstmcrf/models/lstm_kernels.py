@@ -28,8 +28,8 @@ from .simd import (
 _PANEL = 64 if LANES == 16 else 16
 # Sequences that step together: enough to reuse each weight, few enough to stay in the cache.
 _BLOCK = 48
-# A state of 1, as an integer.
-_ONE = 4096
+# The integer that stands for a state of 1, and for the length of the longest input.
+_ONE = 32000
 
 
 @kernel
@@ -54,9 +54,13 @@ def _pack(matrix: Array) -> Array:
 
 
 @kernel
-def _pack_pairs(weights: Array) -> tuple[Array, float]:
-    """Round `weights.T` to int16, as finely as its sums allow, and pack it. Give it and the value of 1 in a sum."""
-    unit = max(np.abs(weights).max() / 32000, np.abs(weights).sum(axis=1).max() * _ONE / 2**30, 1e-30)
+def _pack_pairs(weights: Array, longest: float) -> tuple[Array, float]:
+    """Round `weights.T` to int16 and pack it. Give it and the value of 1 in a sum.
+
+    No product with a row of length up to `longest` times `_ONE` overflows, by Cauchy and Schwarz.
+    """
+    reach = np.sqrt((weights * weights).sum(axis=1).max()) * longest * _ONE
+    unit = max(np.abs(weights).max() / _ONE, reach / 2e9, 1e-30)
     rounded = np.zeros((len(weights), (weights.shape[1] + 1) // 2 * 2), np.int16)
     for i in range(len(weights)):
         for j in range(weights.shape[1]):
@@ -68,7 +72,7 @@ def _pack_pairs(weights: Array) -> tuple[Array, float]:
 def _multiply(left: Array, rows: int, packed: Array, out: Array, scale: float) -> None:
     """Set `out[:rows] = left[:rows] @ matrix * scale`. One more row of each may be used."""
     depth, width = left.shape[1], out.shape[1]
-    for panel in range(width // _PANEL):
+    for panel in range(len(packed) // depth):
         first, r = panel * depth * _PANEL, 0
         while r < rows:
             a = b = c = d = e = f = splat(left.dtype.type(0), _PANEL)
@@ -96,6 +100,27 @@ def _multiply(left: Array, rows: int, packed: Array, out: Array, scale: float) -
                 r += 2
             store(out, at, to_floats(a) * scale)
             store(out, at + width, to_floats(b) * scale)
+
+
+@inline
+def _round_rows(values: Array, rows: int, factor: float, rounded: Array) -> None:
+    for r in range(rows):
+        for j in range(values.shape[1]):
+            rounded[r, j] = np.int32(np.rint(values[r, j] * np.float32(factor)))
+
+
+@kernel
+def project(inputs: Array, longest: float, weights: Array, out: Array) -> None:
+    """Write `inputs @ weights.T` by 16-bit integers, for rows of length up to `longest`.
+
+    `out` has one more row, and columns up to a multiple of 64.
+    """
+    paired, scale = _pack_pairs(weights, 1.0)
+    rounded = np.zeros((2 * _BLOCK + 1, (inputs.shape[1] + 1) // 2 * 2), np.int16)
+    for first in range(0, len(inputs), 2 * _BLOCK):
+        rows = min(2 * _BLOCK, len(inputs) - first)
+        _round_rows(inputs[first:], rows, _ONE / longest, rounded)
+        _multiply(rounded.view(np.int32), rows, paired, out[first:], scale * longest)
 
 
 @inline
@@ -155,7 +180,7 @@ def forward(
     """
     size, keep = weights.shape[1], len(gates) > 0
     if in_integers:
-        packed, (paired, scale) = _zeros(0, 0), _pack_pairs(weights)
+        packed, (paired, scale) = _zeros(0, 0), _pack_pairs(weights, np.sqrt(size))
     else:
         packed, paired, scale = _pack(weights.T), np.empty((0, 0), np.int32), 1.0
     width = (4 * size + _PANEL - 1) // _PANEL * _PANEL
@@ -170,9 +195,7 @@ def forward(
             while _length(offsets, block[running - 1]) <= step:
                 running -= 1
             if step and in_integers:
-                for r in range(running):
-                    for j in range(size):
-                        rounded[r, j] = np.int32(np.rint(state[r, j] * np.float32(_ONE)))
+                _round_rows(state, running, _ONE, rounded)
                 _multiply(pairs, running, paired, sums, scale)
             elif step:
                 _multiply(state, running, packed, sums, 1.0)
@@ -180,7 +203,7 @@ def forward(
                 sums[:] = 0
             for r in range(running):
                 row = _row(offsets, block[r], step, direction)
-                source = index[row] * 4 * size
+                source = index[row] * projected.shape[1]
                 for j in range(0, size, LANES):
                     n, own = size - j, r * size + j
                     i = _sigmoid(_gate(projected, source, sums, r * width, bias, j, n))

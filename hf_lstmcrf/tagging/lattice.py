@@ -24,17 +24,26 @@ _MANY_WORDS = 5_000
 
 
 class Lattice:
-    """One run of the network. A path is a tensor of one state a word, for all the sentences."""
+    """One run of the network. A path is a tensor of one state a word, for all the sentences.
+
+    `rough` allows quicker arithmetic, which is good enough for tags but not for exact probabilities.
+    """
 
     @torch.inference_mode()
     def __init__(
-        self, model: LstmCrfForTokenClassification, tokenizer: LstmCrfTokenizer, sentences: Sequence[Sequence[str]]
+        self,
+        model: LstmCrfForTokenClassification,
+        tokenizer: LstmCrfTokenizer,
+        sentences: Sequence[Sequence[str]],
+        rough: bool = False,
     ) -> None:
         self.layout = Layout.from_lengths(np.fromiter(map(len, sentences), np.int64, len(sentences)))
         distinct, index = number_words(chain.from_iterable(sentences))
         ids, device = tokenizer.encode_words(distinct), model.classifier.weight.device
         inputs = (torch.as_tensor(each, device=device) for each in (ids["vector_ids"], ids["char_ids"], index))
-        self.emissions, self.chain = model.score(model.encoder(*inputs, self.layout, len(index) >= _MANY_WORDS)[-1])
+        self.emissions, self.chain = model.score(
+            model.encoder(*inputs, self.layout, rough and len(index) >= _MANY_WORDS)[-1]
+        )
         self.temperature, states = model.config.temperature, model.states
         self.labels = model.config.label_names
         self._tags = np.array(self.labels, object)[states.labels]

@@ -121,7 +121,8 @@ class Tagger:
 
         `fixed` has, for each sentence, a tag or None a word. The result is the best sequence with those tags.
         """
-        return [tags for each in self._lattices(sentences, fixed) for tags in each.tags(each.best(recall_bias))]
+        lattices = self._lattices(sentences, fixed, rough=True)
+        return [tags for each in lattices for tags in each.tags(each.best(recall_bias))]
 
     def find_spans(
         self, sentences: Iterable[Sequence[str]], *, recall_bias: float = 0.0
@@ -147,13 +148,16 @@ class Tagger:
         return self.model.config.temperature
 
     def _lattices(
-        self, sentences: Iterable[Sequence[str]], fixed: Fixed | None = None, size: int = WORDS_A_PASS
+        self,
+        sentences: Iterable[Sequence[str]],
+        fixed: Fixed | None = None,
+        size: int = WORDS_A_PASS,
+        rough: bool = False,
     ) -> Iterator[Lattice]:
         if fixed is None:
             rows = _listed(sentences, "a list of sentences")
-            yield from map(
-                self._lattice, in_passes((_listed(row, "a sentence as a list of words") for row in rows), size)
-            )
+            for group in in_passes((_listed(row, "a sentence as a list of words") for row in rows), size):
+                yield self._lattice(group, rough)
         else:
             for lattice, tags in self._beside(sentences, fixed, size):
                 lattice.fix(tags)
@@ -171,8 +175,8 @@ class Tagger:
         if next(given, None) is not None:
             raise ValueError("the tags have more rows than there are sentences")
 
-    def _lattice(self, sentences: Sequence[Sequence[str]]) -> Lattice:
-        return Lattice(self.model.eval() if self.model.training else self.model, self.tokenizer, sentences)
+    def _lattice(self, sentences: Sequence[Sequence[str]], rough: bool = False) -> Lattice:
+        return Lattice(self.model.eval() if self.model.training else self.model, self.tokenizer, sentences, rough)
 
 
 def _reload(cls: type[Tagger], source: tuple[str, dict[str, Any]], device: str, digest: str) -> Tagger:

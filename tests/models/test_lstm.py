@@ -65,8 +65,8 @@ def test_mixed_precision_gives_nearly_the_same_gradient():
 @torch.no_grad()
 def test_rough_arithmetic_stays_close(size, scale):
     torch.manual_seed(size)
-    lstm, inputs, index = torch.nn.LSTM(5, size, bidirectional=True), 3 * torch.randn(40, 5), torch.randint(40, (91,))
+    lstm, inputs, index = torch.nn.LSTM(5, size, bidirectional=True), 3 * torch.randn(101, 5), torch.randint(101, (91,))
     lstm.weight_hh_l0.mul_(scale)
     found = run_lstm(lstm, inputs, index, Layout.from_lengths(np.arange(14)), rough=True)
     expected = torch.cat([lstm(part)[0] for part in inputs[index].split(list(range(1, 14)))])
-    torch.testing.assert_close(found, expected, rtol=0, atol=5e-4)
+    torch.testing.assert_close(found, expected, rtol=0, atol=2e-3)

@@ -31,6 +31,12 @@ def test_empty_texts_keep_their_place_and_offsets_are_true(tagger):
     assert "Ada  Okafor" in entities[-2]["word"] and entities[-1]["word"] == "Riga"
 
 
+def test_a_large_call_gives_the_tags_of_small_ones(tagger):
+    sentences = load_tagged("sample")["train"][:]["tokens"]
+    assert sum(map(len, sentences)) > 5000
+    assert tagger.tag_words(sentences) == tagger.tag_words(sentences[:400]) + tagger.tag_words(sentences[400:])
+
+
 def test_nothing_is_cut_from_long_input(tagger):
     sentences = [["and"] * 60_000 + ["flew", "to", "Riga", "."], [], ["http://" + "x" * 300]]
     tags = tagger.tag_words(iter(sentences))
