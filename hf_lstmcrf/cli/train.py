@@ -18,7 +18,9 @@ def add_command(commands: Any) -> None:
     parser.add_argument("--output", metavar="DIR", type=Path, required=True, help="the folder for the model")
     parser.add_argument("--overwrite", action="store_true", help="replace a model that is already there")
     parser.add_argument("--validation", metavar="DATA", help="chooses the best epoch, in place of DATA's own split")
-    parser.add_argument("--vectors", metavar="SOURCE", help="word vectors: a folder, a Hub id or a vector file")
+    parser.add_argument(
+        "--vectors", metavar="SOURCE", help="word vectors: a folder, a Hub id, or a vector file (also hf://)"
+    )
     parser.add_argument(
         "--corpus", metavar="TEXT", action="append", default=[], help="without --vectors: more text to learn them from"
     )

@@ -130,6 +130,8 @@ def rows(setup: Setup) -> Iterator[Row]:
 
     words = count_words(epoch)
     note = f"Training: epochs of {words:,} of the split's {total:,} words. Plain torch uses pytorch-crf."
+    if mixed_precision_pays():
+        note += " Our Trainer multiplies in bfloat16 on this CPU."
     for work, ours, table, target in (
         ("Train, default recipe", "default", "trainable", 3),
         ("Train, default recipe", "default", "frozen", 3),
