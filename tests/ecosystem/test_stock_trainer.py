@@ -1,6 +1,7 @@
 """The usual token-classification script, with nothing of ours but the folder."""
 
 import subprocess
+import os
 import sys
 
 import pytest
@@ -138,4 +139,5 @@ if __name__ == "__main__":  # each process of the test above
     assert worker.args.world_size == 2
     worker.train()
     worker.save_model()
-    worker.accelerator.end_training()
+    worker.accelerator.wait_for_everyone()
+    os._exit(0)  # a gloo thread that is still freeing tensors can abort an interpreter that shuts down
