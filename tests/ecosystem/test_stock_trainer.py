@@ -1,7 +1,7 @@
 """The usual token-classification script, with nothing of ours but the folder."""
 
-import subprocess
 import os
+import subprocess
 import sys
 
 import pytest
