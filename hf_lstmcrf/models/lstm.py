@@ -58,7 +58,7 @@ def _project(inputs: Tensor, matrices: list[Tensor], rough: bool) -> Tensor:
 
 
 class _Kernels(torch.autograd.Function):
-    """The large products are torch's, in the type `narrow`. The recurrence is the kernels', always in float32."""
+    """The large products are torch's, in the type `narrow`, and the recurrence is float32. `rough` uses int16."""
 
     @staticmethod
     def forward(ctx: Any, rest: tuple, inputs: Tensor, *weights: Tensor) -> Tensor:
@@ -134,18 +134,19 @@ def run_lstm(
     if len(index) == 0:
         return inputs.new_zeros(0, 2 * lstm.hidden_size)
     if not inputs.is_cpu:
-        return _run_portable(lstm, inputs.to(next(lstm.parameters()).dtype), index, layout)
-    # Mixed precision speeds up training. Tagging stays in float32, so that it never depends on the batch.
+        return _run_portable(lstm, inputs, index, layout)
+    # Mixed precision speeds up training. Without gradients it is ignored, so autocast changes no tag.
     keep = torch.is_grad_enabled()
     narrow = torch.bfloat16 if keep and torch.is_autocast_enabled("cpu") else torch.float32
     with torch.autocast("cpu", enabled=False):  # nn.LSTM fails under it
         if use_kernels(wide := at_least_float32(inputs)):
             weights = [at_least_float32(each) for direction in lstm.all_weights for each in direction]
             return _Kernels.apply((index, layout, fixed, keep, narrow, rough), wide, *weights)
-        return _run_portable(lstm, inputs.to(next(lstm.parameters()).dtype), index, layout)
+        return _run_portable(lstm, inputs, index, layout)
 
 
 def _run_portable(lstm: nn.LSTM, inputs: Tensor, index: Tensor, layout: Layout) -> Tensor:
+    inputs = inputs.to(next(lstm.parameters()).dtype)
     rows, _, sizes = layout.by_time
     order = torch.as_tensor(rows, device=inputs.device)
     out = lstm(PackedSequence(inputs[index[order]], torch.tensor(sizes)))[0].data
