@@ -1,9 +1,11 @@
 """One bidirectional LSTM layer over sequences that lie end to end."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
+from numpy import ndarray as Array
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn.utils.rnn import PackedSequence
@@ -13,136 +15,118 @@ from .layout import Layout
 
 # Rows that make a thread worth its start.
 _GRAIN = 16
+_WEIGHTS = [
+    f"{kind}_{part}_l0{end}" for end in ("", "_reverse") for kind in ("weight", "bias") for part in ("ih", "hh")
+]
 
 
-def _empty(*shape: int) -> Tensor:
-    # numpy asks the system for huge pages, which halves the cost of first writing a large array.
-    return torch.from_numpy(np.empty(shape, np.float32))
-
-
-def _run(kernel: Any, layout: Layout) -> None:
-    """Call `kernel(direction, sequences)` for both directions and all sequences, on the threads that are worth it."""
+def _run(kernel: Callable[[int, int, int], Any], layout: Layout) -> None:
+    """Call `kernel(direction, share, shares)` for both directions, in as many shares as threads are worth it."""
     threads = count_parts(len(layout.rows), _GRAIN)
     shares = max(1, min(threads // 2, len(layout.longest_first)))
-    orders = [layout.longest_first[share::shares].copy() for share in range(shares)]
-    run_parts(lambda part: kernel(part % 2, orders[part // 2]), 2 * shares, parallel=threads > 1)
+    run_parts(lambda part: kernel(part % 2, part // 2, shares), 2 * shares, parallel=threads > 1)
 
 
-def _narrowed(matrix: Tensor, narrow: torch.dtype) -> Tensor:
-    """Convert a matrix, and round its rows up with zeros: torch compiles a bfloat16 product anew for each shape."""
-    if narrow == torch.float32:
-        return matrix
-    padded = matrix.new_empty(len(matrix) + -len(matrix) % 32, matrix.shape[1], dtype=narrow)
-    padded[: len(matrix)], padded[len(matrix) :] = matrix, 0
-    return padded
+def _forward(
+    inputs: Array, index: Array, layout: Layout, weights: list[Array], rough: bool, keep: bool, head: Array | None
+) -> tuple[Array, list[Array]]:
+    """Give both directions' results side by side and, if `keep`, what the gradient needs."""
+    from .lstm_kernels import forward
+    from .matrix import packed, product
 
+    size = weights[1].shape[1]
+    out = np.empty((len(index), 2 * (size if head is None else len(head))), np.float32)
+    projected = np.empty((2, len(inputs), 4 * size), np.float32)
+    kept = [np.empty((2, len(index) if keep else 0, columns), np.float32) for columns in (4 * size, size, size)]
+    heads = (np.empty((0, 2 * size), np.float32) if head is None else head).reshape(-1, 2, size)
 
-def _project(inputs: Tensor, matrices: list[Tensor], rough: bool) -> Tensor:
-    """Give `inputs @ matrix.T` for each direction. It may have spare rows and columns."""
-    columns = len(matrices[0])
-    if rough:
-        from .lstm_kernels import project
+    def project(direction: int, share: int, shares: int) -> None:
+        rows = slice(len(inputs) * share // shares, len(inputs) * (share + 1) // shares)
+        product(inputs[rows], weights[4 * direction].T, rough, projected[direction, rows])
 
-        projected = _empty(2, len(inputs) + 1, columns + -columns % 64)
-        given, arrays = (to_array(inputs), max(inputs.norm(dim=1).max().item(), 1e-30)), list(map(to_array, matrices))
-        results = projected.numpy()
-        run_parts(lambda direction: project(*given, arrays[direction], results[direction]), 2)
-        return projected
-    projected = _empty(2, len(inputs), columns)
-    for matrix, target in zip(matrices, projected, strict=True):
-        if inputs.dtype == torch.float32:
-            torch.mm(inputs, matrix.T, out=target)
-        else:
-            target.copy_(inputs @ matrix.T)
-    return projected
+    def recur(direction: int, share: int, shares: int) -> None:
+        _, recurrent, bias, other_bias = weights[4 * direction : 4 * direction + 4]
+        own = packed(recurrent.T, rough), bias + other_bias, packed(heads[:, direction].T, rough)
+        order, stores = layout.longest_first[share::shares].copy(), (each[direction] for each in kept)
+        forward(projected[direction], index, *own, layout.offsets, order, direction, out, *stores)
+
+    _run(project, layout)
+    _run(recur, layout)
+    return out, kept
 
 
 class _Kernels(torch.autograd.Function):
-    """The large products are torch's, in the type `narrow`, and the recurrence is float32. `rough` uses int16."""
-
     @staticmethod
     def forward(ctx: Any, rest: tuple, inputs: Tensor, *weights: Tensor) -> Tensor:
-        from .lstm_kernels import forward
-        from .simd import HAS_PAIRS
-
-        index, layout, ctx.fixed, keep, narrow, rough = rest
-        ctx.shape, rows, size, inputs = inputs.shape, len(index), weights[1].shape[1], _narrowed(inputs, narrow)
-        from_input = [weights[0].to(narrow), weights[4].to(narrow)]
-        rough = rough and HAS_PAIRS
-        projected, out = _project(inputs, from_input, rough), _empty(rows, 2 * size)
-        kept = [_empty(2, rows if keep else 0, columns) for columns in (4 * size, size, size)]
-        own = [(to_array(weights[at + 1]), to_array(weights[at + 2] + weights[at + 3])) for at in (0, 4)]
-        sources, which, results, stores = projected.numpy(), to_array(index), out.numpy(), [k.numpy() for k in kept]
-
-        def run(direction: int, order: np.ndarray) -> None:
-            store = (each[direction] for each in stores)
-            forward(
-                sources[direction],
-                which,
-                *own[direction],
-                layout.offsets,
-                order,
-                direction,
-                results,
-                *store,
-                rough,
-            )
-
-        _run(run, layout)
-        ctx.layout = layout
-        ctx.save_for_backward(index, inputs, *kept, *from_input, weights[1], weights[5])
-        return out
+        index, ctx.layout, ctx.fixed, ctx.rough = rest
+        arrays = to_array(inputs), to_array(index), ctx.layout, list(map(to_array, weights))
+        out, kept = _forward(*arrays, ctx.rough, keep=True, head=None)
+        ctx.save_for_backward(index, inputs, *map(torch.from_numpy, kept), *weights)
+        return torch.from_numpy(out)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, by_out: Tensor) -> tuple:
         from .lstm_kernels import backward, gather
+        from .matrix import packed, product
 
-        index, inputs, gates, cells, previous, *weights = ctx.saved_tensors
-        by_gates, narrow = torch.empty_like(gates), inputs.dtype
-        given, recurrent = to_array(by_out), list(map(to_array, weights[2:]))
-        stores = [each.numpy() for each in (gates, cells, by_gates)]
+        index, inputs, gates, cells, previous, *weights = map(to_array, ctx.saved_tensors)
+        given, by_gates, layout, rough = to_array(by_out), np.empty_like(gates), ctx.layout, ctx.rough
 
-        def run(direction: int, order: np.ndarray) -> None:
-            own = (each[direction] for each in stores)
-            backward(given, recurrent[direction], ctx.layout.offsets, order, direction, *own)
+        def recur(direction: int, share: int, shares: int) -> None:
+            order, own = (
+                layout.longest_first[share::shares].copy(),
+                (each[direction] for each in (gates, cells, by_gates)),
+            )
+            backward(given, packed(weights[4 * direction + 1], rough), layout.offsets, order, direction, *own)
 
-        _run(run, ctx.layout)
-        which = to_array(index)
-        sums = run_parts(lambda direction: gather(stores[2][direction], which, len(inputs)), 2)
-        by_inputs, by_weights = by_out.new_zeros(inputs.shape), []
-        with torch.autocast("cpu", enabled=False):
-            for direction, arrays in enumerate(sums):
-                by_projected, by_bias = map(torch.from_numpy, arrays)
-                by_projected = by_projected.to(narrow)
-                by_inputs[:, ctx.fixed :] += by_projected @ weights[direction][:, ctx.fixed :]
-                by_recurrent = _narrowed(by_gates[direction], narrow).T @ _narrowed(previous[direction], narrow)
-                by_weights += [(by_projected.T @ inputs).float(), by_recurrent.float(), by_bias, by_bias.clone()]
-        return None, by_inputs[: ctx.shape[0]], *by_weights
+        def multiply(direction: int) -> list[Array]:
+            by_projected, by_bias = gather(by_gates[direction], index, len(inputs))
+            return [
+                product(by_projected, weights[4 * direction][:, ctx.fixed :], rough),
+                product(by_projected.T, inputs, rough),
+                product(by_gates[direction].T, previous[direction], rough),
+                by_bias,
+                by_bias.copy(),
+            ]
+
+        _run(recur, layout)
+        (by_first, *first), (by_second, *second) = run_parts(multiply, 2)
+        by_inputs = np.zeros_like(inputs)
+        np.add(by_first, by_second, out=by_inputs[:, ctx.fixed :])
+        return None, *map(torch.from_numpy, (by_inputs, *first, *second))
 
 
 def run_lstm(
-    lstm: nn.LSTM, inputs: Tensor, index: Tensor, layout: Layout, fixed: int = 0, rough: bool = False
+    lstm: nn.LSTM,
+    inputs: Tensor,
+    index: Tensor,
+    layout: Layout,
+    fixed: int = 0,
+    rough: bool = False,
+    head: Tensor | None = None,
 ) -> Tensor:
-    """Run a one-layer BiLSTM over the rows `inputs[index]`, and give `(rows, 2 * hidden_size)`.
+    """Run a one-layer BiLSTM over the rows `inputs[index]`, and give its states `(rows, 2 * hidden_size)`.
 
     The kernels project each row of `inputs` once, however often `index` names it, and spend nothing on the gradient
-    of its first `fixed` columns. `rough` lets them err by about 1e-3 for speed.
+    of its first `fixed` columns. `rough` lets them err by about 1e-4 for speed. With a `head`, the result is
+    `states @ head.T`, for which they need not store the states.
     """
     if len(index) != layout.offsets[-1]:  # the kernels check no index
         raise ValueError(f"the sequences have {layout.offsets[-1]} rows, but there are {len(index)} inputs")
     if len(index) == 0:
-        return inputs.new_zeros(0, 2 * lstm.hidden_size)
-    if not inputs.is_cpu:
-        return _run_portable(lstm, inputs, index, layout)
-    # Mixed precision speeds up training. Without gradients it is ignored, so autocast changes no tag.
-    keep = torch.is_grad_enabled()
-    narrow = torch.bfloat16 if keep and torch.is_autocast_enabled("cpu") else torch.float32
-    with torch.autocast("cpu", enabled=False):  # nn.LSTM fails under it
-        if use_kernels(wide := at_least_float32(inputs)):
-            weights = [at_least_float32(each) for direction in lstm.all_weights for each in direction]
-            return _Kernels.apply((index, layout, fixed, keep, narrow, rough), wide, *weights)
-        return _run_portable(lstm, inputs, index, layout)
+        states = inputs.new_zeros(0, 2 * lstm.hidden_size)
+    elif not use_kernels(wide := at_least_float32(inputs)):
+        with torch.autocast("cpu", enabled=False):  # nn.LSTM fails under it
+            states = _run_portable(lstm, inputs, index, layout)
+    else:
+        weights = [at_least_float32(getattr(lstm, name)) for name in _WEIGHTS]
+        if not torch.is_grad_enabled():
+            arrays = to_array(wide), to_array(index), layout, list(map(to_array, weights))
+            out = _forward(*arrays, rough, keep=False, head=None if head is None else to_array(head.float()))[0]
+            return torch.from_numpy(out if head is None else out[:, : len(head)] + out[:, len(head) :])
+        states = _Kernels.apply((index, layout, fixed, rough), wide, *weights)
+    return states if head is None else at_least_float32(states) @ head.T
 
 
 def _run_portable(lstm: nn.LSTM, inputs: Tensor, index: Tensor, layout: Layout) -> Tensor:

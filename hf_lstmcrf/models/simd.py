@@ -72,7 +72,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, vector: _Vec
 
 
 def _call(builder: Any, name: str, vector: _Vector, result: Any, *args: Any) -> Any:
-    name = name.format(f"v{vector.lanes}f{vector.dtype.bitwidth}")
+    name = name.format(f"v{vector.lanes}{vector.dtype.name[0]}{vector.dtype.bitwidth}")
     declared = cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [a.type for a in args]), name)
     return builder.call(declared, args, fastmath=("reassoc", "nsz") if "reduce" in name else ())
 
@@ -194,6 +194,19 @@ def to_floats(_: Any, vector: Any) -> Any:
         return args[0] if vector == floats else builder.sitofp(args[0], context.get_value_type(floats))
 
     return floats(vector), generate
+
+
+@intrinsic
+def to_pairs(_: Any, low: Any, high: Any) -> Any:
+    """`to_pairs(low, high)`: both rounded to int16, and joined lane by lane as int32."""
+    pairs = _Vector(types.int32, low.lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_value_type(pairs)
+        first, second = (builder.fptosi(_call(builder, "llvm.rint.{}", low, each.type, each), kind) for each in args)
+        return builder.or_(builder.and_(first, kind([0xFFFF] * low.lanes)), builder.shl(second, kind([16] * low.lanes)))
+
+    return pairs(low, high), generate
 
 
 def _lanewise(build: Callable[..., Any]) -> Any:

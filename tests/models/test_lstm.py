@@ -49,15 +49,25 @@ def test_characters_equal_a_convolution(filters, words):
     assert_same_with_gradients(encoder(ids), expected, list(encoder.parameters()))
 
 
-def test_mixed_precision_gives_nearly_the_same_gradient():
+@pytest.mark.parametrize(("size", "width"), [(1, 1), (20, 9), (33, 70)])
+def test_rough_arithmetic_gives_nearly_the_same_gradient(size, width):
     torch.manual_seed(0)
-    lstm, inputs = torch.nn.LSTM(9, 20, bidirectional=True), torch.randn(6, 9, requires_grad=True)
-    index, layout, gradients = torch.randint(6, (12,)), Layout.from_lengths(np.array([5, 7])), []
-    for mixed in (False, True):
-        with torch.autocast("cpu", enabled=mixed):
-            out = run_lstm(lstm, inputs, index, layout)
+    lstm, inputs = torch.nn.LSTM(width, size, bidirectional=True), torch.randn(7, width, requires_grad=True)
+    index, layout, gradients = torch.randint(7, (13,)), Layout.from_lengths(np.array([5, 8])), []
+    for rough in (False, True):
+        out = run_lstm(lstm, inputs, index, layout, rough=rough)
         gradients.append(torch.autograd.grad(out.square().sum(), [inputs, *lstm.parameters()]))
-    torch.testing.assert_close(*gradients, rtol=0.02, atol=0.02)
+    torch.testing.assert_close(*gradients, rtol=2e-3, atol=2e-3)
+
+
+@given(size=st.sampled_from([1, 7, 33]), scores=st.sampled_from([1, 17, 50, 73]), rough=st.booleans())
+@torch.no_grad()
+def test_a_head_gives_its_product_with_the_states(size, scores, rough):
+    torch.manual_seed(size)
+    lstm, head = torch.nn.LSTM(5, size, bidirectional=True), torch.randn(scores, 2 * size)
+    given = lstm, torch.randn(60, 5), torch.randint(60, (91,)), Layout.from_lengths(np.arange(14))
+    found = run_lstm(*given, rough=rough, head=head)
+    torch.testing.assert_close(found, run_lstm(*given) @ head.T, rtol=0, atol=2e-3 if rough else 1e-5)
 
 
 @pytest.mark.parametrize("size", [1, 7, 33, 128])
@@ -69,4 +79,4 @@ def test_rough_arithmetic_stays_close(size, scale):
     lstm.weight_hh_l0.mul_(scale)
     found = run_lstm(lstm, inputs, index, Layout.from_lengths(np.arange(14)), rough=True)
     expected = torch.cat([lstm(part)[0] for part in inputs[index].split(list(range(1, 14)))])
-    torch.testing.assert_close(found, expected, rtol=0, atol=2e-3)
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-3)
