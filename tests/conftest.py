@@ -1,4 +1,5 @@
 from pathlib import Path
+from random import Random
 
 import pytest
 from hypothesis import settings
@@ -23,6 +24,37 @@ def trained_folder(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("trained") / "model"
     assert main(["train", "sample", "--output", str(folder), "--epochs", "5", "--hidden-size", "32"]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def documents(tmp_path_factory):
+    """Splits in which one sentence of a document shows a made-up name's type, and the others hide it."""
+    folder, random = tmp_path_factory.mktemp("documents"), Random(0)
+    frames = {"PER": "Mr {} spoke .", "LOC": "We flew to {} ."}
+    for split, count in (("train", 150), ("validation", 30), ("test", 40)):
+        lines = []
+        for _ in range(count):
+            name, kind = "".join(random.choices("aeioulrvkt", k=5)).title(), random.choice(list(frames))
+            lines += ["-DOCSTART- O", ""]
+            for frame in random.sample(
+                [frames[kind], "{} was there .", random.choice(["So was {} .", "No more ."])], 3
+            ):
+                lines += [*(f"{name} B-{kind}" if word == "{}" else f"{word} O" for word in frame.split()), ""]
+        (folder / f"{split}.txt").write_text("\n".join(lines))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def context_folder(tmp_path_factory, documents):
+    """A small tagger with document context. Do not write to it."""
+    from hf_lstmcrf.cli.main import main
+
+    folder, quick = (
+        tmp_path_factory.mktemp("context") / "model",
+        ["--epochs", "12", "--hidden-size", "32", "--learning-rate", "0.01"],
+    )
+    assert main(["train", str(documents), "--output", str(folder), *quick]) == 0
     return folder
 
 

@@ -12,6 +12,7 @@ from ..data.tagged import ReadOptions
 from ..errors import InputError
 from ..models.schemes import marks_spans, write_iob2
 from .data_options import DATA_HELP, add_data_options, read_options
+from .tagging_options import add_tagging_options, load_tagger
 
 if TYPE_CHECKING:
     from ..data.conversion import Converted
@@ -35,8 +36,7 @@ def add_command(commands: Any) -> None:
     parser.add_argument("--split", metavar="NAME", help="the split to score (default: test, else validation)")
     parser.add_argument("--strict", action="store_true", help="count only spans that keep their scheme's rules")
     parser.add_argument("--json", action="store_true", help="print JSON, with scores as fractions")
-    text = "above 0 the model finds more entities, and below 0 fewer"
-    parser.add_argument("--recall-bias", metavar="X", type=float, default=0.0, help=text)
+    add_tagging_options(parser)
     text = "also write an HTML page, with intervals, calibration and the errors in context"
     parser.add_argument("--report", metavar="FILE", type=lambda name: Path(name).expanduser(), help=text)
     text = "for the page's seen and unseen entities (default: the training split of DATA)"
@@ -56,14 +56,14 @@ def run(args: Namespace) -> None:
     from ..evaluation.tables import print_scores
 
     options, predicted_scheme = read_options(args), scheme_named(args.predicted_scheme)
-    path, chances = Path(args.model).expanduser(), None
+    path, chances, context = Path(args.model).expanduser(), None, None
     if args.report:
         check_report(args.report)
     elif args.train_data:
         raise InputError("--train-data is only for the page that --report writes")
     if path.exists() and not path.is_dir():
-        if args.recall_bias:
-            raise InputError(f"{args.model}: is not a model, as --recall-bias needs")
+        if args.recall_bias or args.no_context:
+            raise InputError(f"{args.model}: is not a model, as --recall-bias and --no-context need")
         if args.data is None:
             both, found = read_both_columns(path, options, args.predicted_column, predicted_scheme)
             gold, training = _Split("its own gold tags", [both]), None
@@ -77,7 +77,7 @@ def run(args: Namespace) -> None:
     elif args.predicted_column or predicted_scheme:
         raise InputError(f"{args.model}: is not a file, as --predicted-column and --predicted-scheme need")
     else:
-        (gold, training, predicted, chances), predicted_scheme = _tag(args, options), "IOB2"
+        (gold, training, predicted, chances, context), predicted_scheme = _tag(args, options), "IOB2"
     scheme = gold.parts[0].scheme if gold.parts[0].scheme in (PLAIN, "IO") else options.scheme
     if args.train_data:
         training = _read_training(args.train_data, replace(options, scheme=PLAIN) if scheme == PLAIN else options)
@@ -86,10 +86,12 @@ def run(args: Namespace) -> None:
     true = [tags for part in gold.parts for tags in part.written]
     comparison = compare(true, predicted, strict=args.strict, scheme=scheme, predicted_scheme=predicted_scheme)
     scores = comparison.scores() | ({"calibration_error": calibration(comparison, chances)[0]} if chances else {})
+    if context:
+        scores["context"] = context
     if args.report:
         train_data, seen = training or ("", [])
         about = {"system": args.model, "data": gold.name, "train_data": train_data, "recall_bias": args.recall_bias}
-        args.report.write_text(render_report(comparison, gold.parts, seen, chances, **about), "utf-8")
+        args.report.write_text(render_report(comparison, scores, gold.parts, seen, chances, **about), "utf-8")
         logger.info("Wrote the report to %s", args.report)
     if args.json:
         print(json.dumps(scores, indent=2))
@@ -97,27 +99,30 @@ def run(args: Namespace) -> None:
         print_scores(scores)
 
 
-def _tag(args: Namespace, options: ReadOptions) -> tuple[_Split, _Split | None, list[list[str]], "Chances"]:
-    """Give what `_read_gold` does, the model's tags as IOB2 or plain, and the probabilities of spans."""
+def _tag(args: Namespace, options: ReadOptions) -> tuple[_Split, _Split | None, list[list[str]], "Chances", str]:
+    """Give what `_read_gold` does, the model's tags as IOB2 or plain, the spans' probabilities, and the context."""
     from ..data.labels import check_tags
+    from ..data.loading import join_documents
     from ..evaluation.analysis import chances_of
-    from ..tagging.tagger import Tagger
 
-    tagger = Tagger.from_pretrained(args.model)
+    tagger = load_tagger(args)
     labels = tagger.model.config.label_names
     has_spans = marks_spans(labels)
     gold, training = _read_gold(args, options if has_spans or options.scheme else replace(options, scheme=PLAIN))
     words = [row for part in gold.parts for row in part.text.words]
     true = [row for part in gold.parts for row in part.text.tags]
     check_tags({tag for tags in true for tag in tags if tag}, labels, args.data)
-    found = tagger.find_spans(words, recall_bias=args.recall_bias)
+    documents = None if args.no_context else join_documents([part.text for part in gold.parts])
+    found = tagger.find_spans(words, documents=documents, recall_bias=args.recall_bias)
     predicted = [
         write_iob2(dict(spans), len(row)) if has_spans else [span.type for span, _ in spans]
         for row, spans in zip(words, found, strict=True)
     ]
     if args.report and has_spans:  # it ranks the missed entities too
-        found = [others + own for others, own in zip(tagger.score_spans(words, true), found, strict=True)]
-    return gold, training, predicted, list(map(chances_of, found))
+        missed = tagger.score_spans(words, true, documents=documents)
+        found = [others + own for others, own in zip(missed, found, strict=True)]
+    context = "document" if tagger.uses_context(documents) else "sentence"
+    return gold, training, predicted, list(map(chances_of, found)), context
 
 
 def _read_gold(args: Namespace, options: ReadOptions) -> tuple[_Split, _Split | None]:

@@ -9,7 +9,7 @@ from importlib import import_module
 
 import transformers
 
-_COMMANDS = ("train", "evaluate", "tag", "inspect", "vectors")
+_COMMANDS = ("train", "evaluate", "tag", "inspect", "export", "vectors")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

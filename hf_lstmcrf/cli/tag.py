@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from .tagging_options import add_tagging_options, load_tagger
 
 
 def add_command(commands: Any) -> None:
@@ -20,9 +21,7 @@ def add_command(commands: Any) -> None:
     parser.add_argument("file", metavar="[FILE]", default="-", help="(default: standard input)").required = False
     text = "text is highlighted, and the default in a terminal; otherwise it is jsonl, or conll for a column file"
     parser.add_argument("--format", choices=("text", "jsonl", "conll", "html"), help=text)
-    text = "above 0 finds more entities, and below 0 fewer but surer ones; try 1 or -1"
-    parser.add_argument("--recall-bias", metavar="X", type=float, default=0.0, help=text)
-    parser.add_argument("--device", default="cpu", help="where the model runs, such as cuda (default: cpu)")
+    add_tagging_options(parser)
     group = parser.add_argument_group("reading the input")
     text = "a text a line, a text between blank lines, one text, JSON Lines, or a word a line (default: inferred)"
     group.add_argument("--input", choices=("lines", "paragraphs", "whole", "jsonl", "columns"), help=text)
@@ -38,21 +37,21 @@ def run(args: Namespace) -> None:
     from rich.console import Console
 
     from ..tagging.formats import PAGE_END, Formats, page_start
-    from ..tagging.inputs import Fields, kind_by_lines, kind_by_suffix, read_items
+    from ..tagging.inputs import Fields, by_document, kind_by_lines, kind_by_suffix, read_items
     from ..tagging.lines import STANDARD_INPUT, read_blocks
-    from ..tagging.tagger import Tagger
 
     if args.output_field in ("text", "tokens"):
         raise InputError(f"--output-field {args.output_field} would hide the input: choose another name")
     path = None if args.file == "-" else Path(args.file).expanduser()
     name, kind = str(path or STANDARD_INPUT), args.input or (kind_by_suffix(path) if path else None)
-    tagger = Tagger.from_pretrained(args.model, device=_usable(args.device))
+    tagger = load_tagger(args)
     gc.freeze()  # or a fifth of the time goes on searching the objects of torch and transformers for garbage
     out, console, fields = sys.stdout, Console(), Fields(args.text_field, args.output_field)
     if isinstance(out, io.TextIOWrapper) and not out.isatty():
         out.reconfigure(encoding="utf-8")
     colour = console.color_system is not None and not console.no_color
-    formats = Formats(tagger, fields, args.recall_bias, out.isatty(), colour)
+    context = tagger.model.context is not None and not args.no_context
+    formats = Formats(tagger, fields, context, args.recall_bias, out.isatty(), colour)
 
     # In a terminal the results show the progress themselves, and a bar would be drawn among them.
     with closing(read_blocks(path, args.encoding, progress=not out.isatty())) as blocks:
@@ -63,20 +62,11 @@ def run(args: Namespace) -> None:
         format = args.format or ("text" if out.isatty() else "conll" if kind == "columns" else "jsonl")
         if format == "html":
             out.write(page_start(Path(name).name))
-        for items in read_items(name, chain([first], blocks), kind, fields):
+        read = read_items(name, chain([first], blocks), kind, fields)
+        for items in by_document(read) if context else read:
             if format != "conll":  # comments and boundaries have a place only among columns
                 items = [item for item in items if item.content or not item.with_tags]
             out.writelines(getattr(formats, format)(items))
             out.flush()
         if format == "html":
             out.write(PAGE_END)
-
-
-def _usable(device: str) -> str:
-    import torch
-
-    try:
-        torch.zeros(1, device=device).item()
-    except (RuntimeError, AssertionError, ImportError) as error:  # by the kind of device
-        raise InputError(f"--device {device}: {str(error).splitlines()[0]}") from error
-    return device

@@ -21,9 +21,9 @@ def add_command(commands: Any) -> None:
     parser.add_argument(
         "--vectors", metavar="SOURCE", help="word vectors: a folder, a Hub id, or a vector file (also hf://)"
     )
-    parser.add_argument(
-        "--corpus", metavar="TEXT", action="append", default=[], help="without --vectors: more text to learn them from"
-    )
+    text = "plain text: for --teacher to label and, without --vectors, to learn them from"
+    parser.add_argument("--corpus", metavar="TEXT", action="append", default=[], help=text)
+    parser.add_argument("--teacher", metavar="MODEL", help="a token classifier whose labels for TEXT are learned too")
     parser.add_argument("--from", metavar="MODEL", dest="base", help="a trained tagger to fine-tune")
     add_push_options(parser)
     for title, settings in (("training", Recipe), ("the model", Shape)):
@@ -59,7 +59,7 @@ def run(args: Namespace) -> None:
             raise InputError(f"{args.validation} has several splits, and none is a validation split")
         data["validation"] = given.get("validation", next(iter(given.values())))
     repo = open_repo(args)
-    sources = (args.vectors, tuple(args.corpus), args.base, args.data, args.validation)
+    sources = (args.vectors, tuple(args.corpus), args.base, args.teacher, args.data, args.validation)
     split, scores = Job(data, args.output, recipe, shape, *sources).run()
     if PartialState().is_main_process:  # under torchrun, the one that has saved the model
         print(f"Scores on the {split} split")

@@ -46,13 +46,14 @@ def check_report(path: Path) -> None:
 
 def render_report(
     comparison: Comparison,
+    scores: Mapping[str, Any],
     gold: Sequence[Converted],
     training: Sequence[Converted],
     chances: Chances | None,
     **about: Any,
 ) -> str:
     """Give the page. `about` has the names of the `system`, the `data` and the `train_data`, and the `recall_bias`."""
-    scores, texts, is_plain = comparison.scores(), [part.text for part in gold], comparison.mode == PLAIN
+    texts, is_plain = [part.text for part in gold], comparison.mode == PLAIN
     words = [row for text in texts for row in text.words]
     places = [(text, number) for text in texts for number in range(len(text.words))]
     documents = join_documents(texts) or []

@@ -37,10 +37,18 @@ def print_scores(scores: Mapping[str, Any]) -> None:
 
 
 def describe_mode(scores: Mapping[str, Any]) -> str:
-    """Say what was counted."""
+    """Say what was counted and, for a model, how it tagged."""
+    if scores["mode"] == "plain":
+        return "Plain tags, scored by word"
+    counted = "Entities as conlleval counts them"
     if scores["mode"] == "strict":
-        return "Entities in strict mode (gold as {gold}, predictions as {predicted})".format_map(scores["schemes"])
-    return "Plain tags, scored by word" if scores["mode"] == "plain" else "Entities as conlleval counts them"
+        counted = "Entities in strict mode (gold as {gold}, predictions as {predicted})".format_map(scores["schemes"])
+    return f"{counted}, tagged {describe_context(scores)}" if "context" in scores else counted
+
+
+def describe_context(scores: Mapping[str, Any]) -> str:
+    """Say which of a model's two figures these are."""
+    return "with document context" if scores["context"] == "document" else "sentence by sentence"
 
 
 def describe_left_out(scores: Mapping[str, Any]) -> str:

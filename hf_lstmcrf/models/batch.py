@@ -5,11 +5,9 @@ import torch
 from torch import Tensor
 
 from .backend import to_array
+from .context import Words
 from .layout import Layout
-from .spelling import WIDTH
-
-# Odd multipliers for a 64-bit hash of a word's ids.
-_MIXERS = np.random.RandomState(0).randint(0, 2**62, WIDTH + 1, np.int64) * 2 + 1
+from .spelling import MIXERS, WIDTH
 
 
 class Batch:
@@ -33,7 +31,7 @@ class Batch:
         characters = np.zeros((len(vectors), WIDTH), np.int64)
         if char_ids is not None and len(vectors):
             characters = self.take(char_ids, WIDTH)
-        keys = characters @ _MIXERS[1:] + vectors * _MIXERS[0]
+        keys = characters @ MIXERS[1:] + vectors * MIXERS[0]
         _, first, index = np.unique(keys, return_index=True, return_inverse=True)
         self.vector_ids, self.char_ids, self.index = (
             torch.as_tensor(each, device=vector_ids.device) for each in (vectors[first], characters[first], index)
@@ -44,6 +42,13 @@ class Batch:
         if values.shape != (*self.shape, *inner):
             raise ValueError(f"expected a tensor of shape {(*self.shape, *inner)}, not {tuple(values.shape)}")
         return to_array(values.long()).reshape(self.shape.numel(), *inner)[self._rows]
+
+    def words(self, document_ids: Tensor) -> Words:
+        """Give what document context needs. Each sentence is in the document of its first word, within its row."""
+        ids = np.unique(self.take(document_ids), return_inverse=True)[1]
+        firsts = self.layout.offsets[:-1].clip(max=len(ids) - 1)
+        documents = ids[firsts] * self.shape[0] + self._rows[firsts] // self.shape[1]
+        return Words(to_array(self.char_ids), to_array(self.index), self.layout, documents)
 
     def pad(self, values: Tensor) -> Tensor:
         """Give one row of `values` a word as `(batch, length, ...)`, with zeros for padding."""

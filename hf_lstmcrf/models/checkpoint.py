@@ -12,7 +12,7 @@ from transformers import PreTrainedConfig
 
 from .pushing import PushableModel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class VersionedConfig(PreTrainedConfig):
@@ -29,6 +29,7 @@ class VersionedConfig(PreTrainedConfig):
                 f"this model has format {self.format_version}, newer than the format {FORMAT_VERSION} that this "
                 "version of hf-lstmcrf reads; upgrade hf-lstmcrf"
             )
+        self.format_version = FORMAT_VERSION  # each format so far only adds to the one before
         own = {each.name for each in fields(self)} - {each.name for each in fields(PreTrainedConfig)}
         for key in kwargs:
             # Stock tools add keys of their own, so only a near miss is surely a mistake.

@@ -18,6 +18,7 @@ class LstmCrfConfig(VersionedConfig):
         char_filters: The character convolution's filters, or 0 for a model that sees words only.
         hidden_size: The LSTM's units in each direction.
         num_hidden_layers: The number of BiLSTM layers.
+        context_size: The units of the network for document context, or 0 for none. Training sets it.
         dropout: The dropout before and after each layer.
         word_dropout: The share of words that training sees as unknown, by their characters alone.
         temperature: What the chain's scores are divided by for probabilities. It changes neither tags nor the loss.
@@ -36,6 +37,7 @@ class LstmCrfConfig(VersionedConfig):
     char_filters: int = 64
     hidden_size: int = 128
     num_hidden_layers: int = 1
+    context_size: int = 0
     dropout: float = 0.33
     word_dropout: float = 0.12
     temperature: float = 1.0

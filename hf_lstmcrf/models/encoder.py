@@ -9,7 +9,7 @@ from .dropout import dropout
 from .frozen_table import FrozenTable
 from .layout import Layout
 from .lstm import run_lstm
-from .tokenization_lstmcrf import UNK_ID
+from .word_ids import UNK_ID
 
 # Where words are dropped at all, their learned vectors are dropped this often. Else the model learns names by heart.
 _LEARNED_DROPOUT = 0.5
@@ -32,9 +32,20 @@ class Encoder(nn.Module):
         )
 
     def forward(
-        self, vector_ids: Tensor, char_ids: Tensor, index: Tensor, layout: Layout, rough: bool = False
+        self,
+        vector_ids: Tensor,
+        char_ids: Tensor,
+        index: Tensor,
+        layout: Layout,
+        rough: bool = False,
+        head: Tensor | None = None,
     ) -> list[Tensor]:
-        """Give the distinct words' inputs, then each layer's states, for the sentences that `index` spells in them."""
+        """Give the distinct words' inputs, then each layer's states, for the sentences that `index` spells in them.
+
+        `rough` and, for the last layer, `head` are those of `run_lstm`.
+        """
+        # Dropout's noise is a thousand times that of the rounding.
+        rough = rough or (self.training and self.config.dropout > 0)
         vector_ids = self._forget(vector_ids, self.config.word_dropout)
         parts = [self.vectors(vector_ids)]
         if self.learned is not None:
@@ -44,10 +55,12 @@ class Encoder(nn.Module):
             parts.append(self.characters(char_ids))
         states = [torch.cat(parts, 1)]
         fixed = 0 if parts[0].requires_grad else self.config.vector_size
-        for layer in self.layers:
+        for number, layer in enumerate(self.layers, 1):
             assert isinstance(layer, nn.LSTM)
-            states.append(run_lstm(layer, self.drop(states[-1]), index, layout, fixed, rough))
-            index, fixed = torch.arange(len(index), device=index.device), 0
+            if number > 1:
+                index, fixed = torch.arange(len(index), device=index.device), 0
+            last = head if number == len(self.layers) else None
+            states.append(run_lstm(layer, self.drop(states[-1]), index, layout, fixed, rough, last))
         return states
 
     def _forget(self, ids: Tensor, share: float) -> Tensor:

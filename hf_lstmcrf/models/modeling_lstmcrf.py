@@ -15,14 +15,15 @@ from .backend import at_least_float32
 from .batch import Batch
 from .checkpoint import WholeModel, hub_options, padded_size
 from .configuration_lstmcrf import LstmCrfConfig
+from .context import DocumentContext, Words
 from .crf import CRF
 from .crf_ops import best_path, check_label_ids, negative_log_likelihood, probabilities
 from .crf_torch import Chain
 from .encoder import Encoder
 from .frozen_table import FrozenTable
 from .relabelling import relabel
-from .tokenization_lstmcrf import UNK_ID
 from .transitions import UNKNOWN, States, states_of
+from .word_ids import UNK_ID
 
 logger = logging.get_logger("transformers.lstmcrf")
 
@@ -52,8 +53,8 @@ class _PreTrainedTagger(WholeModel):
         elif isinstance(module, FrozenTable):
             if not getattr(module.weight, "_is_hf_initialized", False):
                 module.assign(0.3 * torch.randn(module.weight.shape))
-        elif isinstance(module, CRF):
-            for parameter in module.parameters():
+        elif isinstance(module, CRF | DocumentContext):
+            for parameter in module.state_dict(keep_vars=True).values():
                 init.zeros_(parameter)
 
     @property
@@ -116,7 +117,7 @@ class _PreTrainedTagger(WholeModel):
 class LstmCrfModel(_PreTrainedTagger):
     """The tagger without its head: one vector a word, in context."""
 
-    _keys_to_ignore_on_load_unexpected = [r"^classifier\.", r"^crf\."]
+    _keys_to_ignore_on_load_unexpected = [r"^classifier\.", r"^crf\.", r"^context\."]
 
     def __init__(self, config: LstmCrfConfig) -> None:
         super().__init__(config)
@@ -142,7 +143,7 @@ class LstmCrfModel(_PreTrainedTagger):
 class LstmCrfForTokenClassification(_PreTrainedTagger):
     """Word vectors and characters, a BiLSTM, and a CRF (Lample et al., 2016; Ma and Hovy, 2016)."""
 
-    _keep_in_fp32_modules_strict = ["crf", "classifier"]
+    _keep_in_fp32_modules_strict = ["crf", "classifier", "context"]
 
     def __init__(self, config: LstmCrfConfig) -> None:
         super().__init__(config)
@@ -150,6 +151,7 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
         # Room for two states a label, whatever the names: scripts often set those only after building the model.
         self.classifier = nn.Linear(2 * config.hidden_size, 2 * config.num_labels)
         self.crf = CRF(2 * config.num_labels)
+        self.context = DocumentContext(config.num_labels, config.context_size) if config.context_size else None
         self.post_init()
 
     @classmethod
@@ -167,7 +169,7 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
         if not isinstance(kwargs.get("config"), PreTrainedConfig):
             config.update({key: kwargs.pop(key) for key in list(kwargs) if key != "dtype" and hasattr(config, key)})
         if saved.architectures == [LstmCrfModel.__name__]:
-            kwargs["new_modules"] = ("classifier.", "crf.")
+            kwargs["new_modules"], config.context_size = ("classifier.", "crf."), 0
         loaded: Any = super().from_pretrained(name, *args, **{**kwargs, "config": config})
         (loaded[0] if isinstance(loaded, tuple) else loaded).set_labels([wanted[n] for n in sorted(wanted)])
         return loaded
@@ -175,7 +177,8 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
     def set_labels(self, labels: Sequence[str]) -> None:
         """Grow, shrink or reorder the head for `labels`. A label that the model has keeps its weights.
 
-        Call it before making an optimiser. To rename labels, assign to `config.id2label` instead.
+        Call it before making an optimiser. To rename labels, assign to `config.id2label` instead. Document context is
+        for the old labels, and so is removed.
         """
         if not labels or len(set(labels)) != len(labels):
             raise ValueError(f"the labels must be one or more distinct names, not {list(labels)}")
@@ -184,9 +187,14 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
         if tuple(labels) != old and not is_unnamed:
             self.classifier, self.crf = relabel(self.classifier, self.crf, self.states, old, labels)
             self.config.trained_labels = None
+            self.set_context(None)
             if untrained := [str(label) for label in labels if label not in old]:
                 logger.warning(f"These labels are new to the model and need training: {', '.join(untrained)}")
         self.config.id2label = dict(enumerate(labels))
+
+    def set_context(self, context: DocumentContext | None) -> None:
+        """Take a network for document context, or have none."""
+        self.context, self.config.context_size = context, 0 if context is None else len(context.hidden_bias)
 
     @property
     def states(self) -> States:
@@ -198,15 +206,21 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
         trained = self.config.trained_labels or ()
         return states_of(tuple(trained) if len(trained) == self.config.num_labels else self.config.label_names)
 
-    def score(self, hidden: Tensor) -> tuple[Tensor, Chain]:
-        """Give the emissions `(words, states)` for the encoder's last states, and the chain that they are for."""
-        legal, crf = self.states.legal, self.crf
-        used, hidden = len(legal) - 1, at_least_float32(self.encoder.drop(hidden))
-        head = self.classifier.weight[:used], self.classifier.bias[:used]
+    def head(self) -> tuple[Tensor, Tensor, Chain]:
+        """Give the weight and the bias that turn the encoder's last states into emissions, and the chain for those."""
+        legal, crf, classifier = self.states.legal, self.crf, self.classifier
+        used = len(legal) - 1
         scores = crf.start_transitions[:used], crf.transitions[:used, :used], crf.end_transitions[:used]
-        weight, bias, start, transitions, end = (each.to(hidden.dtype) for each in (*head, *scores))
-        with torch.autocast(hidden.device.type, enabled=False):
-            return nn.functional.linear(hidden, weight, bias), Chain(start, transitions, end, legal)
+        weight, bias, *chain = map(at_least_float32, (classifier.weight[:used], classifier.bias[:used], *scores))
+        return weight, bias, Chain._make([*chain, legal])
+
+    def in_context(self, emissions: Tensor, chain: Chain, words: Words) -> Tensor:
+        """Give emissions `(words, states)` as their documents change them."""
+        if self.context is None or not words.in_company().any():
+            return emissions
+        with torch.no_grad():
+            marginals = probabilities(emissions, chain, words.layout)[0]
+        return self.context(emissions, marginals, self.states, words)
 
     @can_return_tuple
     def forward(
@@ -217,6 +231,7 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
         char_ids: Tensor | None = None,
         position_ids: Tensor | None = None,
         labels: Tensor | None = None,
+        document_ids: Tensor | None = None,
         output_hidden_states: bool | None = None,
         **kwargs: Any,
     ) -> TokenClassifierOutput:
@@ -227,6 +242,7 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
             attention_mask: 0 for positions to skip, wherever they stand.
             position_ids: For rows that hold several sentences: a 0 starts a new one.
             labels: Label ids, with -100 for a word whose label is unknown.
+            document_ids: The sentences of a row with the same id form a document. Training does not read them.
             kwargs: `loss_only=True` leaves out the logits, which a training step does not need.
 
         Returns:
@@ -238,7 +254,11 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
         if self.training and labels is not None:
             self.config.trained_labels = list(self.config.label_names)
         states, layout = self.states, batch.layout
-        emissions, chain = self.score(last)
+        weight, bias, chain = self.head()
+        with torch.autocast(last.device.type, enabled=False):
+            emissions = nn.functional.linear(at_least_float32(self.encoder.drop(last)), weight, bias)
+        if self.context is not None and document_ids is not None and len(last) and not self.training:
+            emissions = self.in_context(emissions, chain, batch.words(document_ids))
 
         loss = None
         if labels is not None:

@@ -16,7 +16,8 @@ from huggingface_hub.errors import EntryNotFoundError
 from transformers import PreTrainedModel
 from transformers.utils import cached_file
 
-from .tokenization_lstmcrf import UNK_ID, LstmCrfTokenizer
+from .tokenization_lstmcrf import LstmCrfTokenizer
+from .word_ids import UNK_ID
 
 # A card takes the second name in a folder whose README.md is someone's own.
 CARD_NAMES = ("README.md", "model_card.md")
@@ -36,6 +37,14 @@ _AUTO_USAGE = (
     "from transformers import AutoModel",
     "model = AutoModel.from_pretrained(model_id, trust_remote_code=True)",
 )
+
+
+def fingerprint(model: PreTrainedModel) -> str:
+    """Give a hash of a model's weights and labels."""
+    digest = hashlib.sha256(repr(sorted(model.config.id2label.items())).encode())
+    for _, tensor in sorted(model.state_dict().items()):
+        digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy())
+    return digest.hexdigest()[:16]
 
 
 class PushableModel(PreTrainedModel):
@@ -142,10 +151,7 @@ class PushableModel(PreTrainedModel):
 
     def card_mark(self) -> str:
         """Give the comment that ties a card to the present weights and labels."""
-        digest = hashlib.sha256(repr(sorted(self.config.id2label.items())).encode())
-        for _, tensor in sorted(self.state_dict().items()):
-            digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy())
-        return f"{MARK}{digest.hexdigest()[:16]} -->"
+        return f"{MARK}{fingerprint(self)} -->"
 
     def card_usage(self, model_id: str) -> str:
         """Give a card's code block."""

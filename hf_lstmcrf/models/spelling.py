@@ -10,6 +10,10 @@ ALPHABET = 1024
 SHAPES = 10
 END = 31
 _ROOM = WIDTH - 2
+# The shapes of a word in lower case, in upper case and with a capital.
+CASES = np.array([1, 2, 3])
+# Odd multipliers for 64-bit hashes.
+MIXERS = np.random.RandomState(0).randint(0, 2**62, WIDTH + 1, np.int64) * 2 + 1
 
 
 def _shape(word: str) -> int:
@@ -37,7 +41,14 @@ def spell(words: Sequence[str]) -> np.ndarray:
     ids[:, 0] = list(map(_shape, words))
     ids[:, 1:-1] = points
     # Printable ASCII keeps its codes, and all else shares the ids above it. Control codes give way to the markers.
-    other = (points >= 128) | ((points < 32) & (np.arange(_ROOM) < lengths[:, None]))
-    ids[:, 1:-1][other] = 128 + points[other] % (ALPHABET - 128)
+    if not ((joined := "".join(cut)).isascii() and joined.isprintable()):
+        other = (points >= 128) | ((points < 32) & (np.arange(_ROOM) < lengths[:, None]))
+        ids[:, 1:-1][other] = 128 + points[other] % (ALPHABET - 128)
     ids[np.arange(len(cut)), lengths + 1] = END
     return ids
+
+
+def caseless_keys(char_ids: np.ndarray) -> np.ndarray:
+    """Hash rows of `spell`, so that words which differ only in the case of A to Z get the same number."""
+    letters = char_ids[:, 1:]
+    return (letters + 32 * ((letters >= ord("A")) & (letters <= ord("Z")))) @ MIXERS[2:]

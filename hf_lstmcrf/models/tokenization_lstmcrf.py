@@ -1,9 +1,8 @@
 """The tagger's tokenizer: one token a word, with the word's characters."""
 
 import copy
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain, count, pairwise
+from itertools import chain, pairwise
 from json import JSONDecodeError
 from typing import Any, Self
 
@@ -12,18 +11,9 @@ from tokenizers import Encoding, Regex, Tokenizer, models, pre_tokenizers
 from transformers import BatchEncoding, TokenizersBackend
 
 from .sentences import sentence_starts
-from .spelling import WIDTH, spell
-from .words import WORD_PATTERN, fold, regular, whole
-
-PAD, UNK = "[PAD]", "[UNK]"
-PAD_ID, UNK_ID = 0, 1
-
-
-def number_words(words: Iterable[str]) -> tuple[list[str], np.ndarray]:
-    """Give the distinct words, and each word's place among them."""
-    places: dict[str, int] = defaultdict(count().__next__)
-    index = np.fromiter(map(places.__getitem__, words), np.int64)
-    return list(places), index
+from .spelling import WIDTH
+from .word_ids import PAD, PAD_ID, UNK, encode_words, number_words
+from .words import WORD_PATTERN, whole
 
 
 def _positions(text: str, encoding: Encoding) -> list[int]:
@@ -41,7 +31,7 @@ class LstmCrfTokenizer(TokenizersBackend):
     Beside `input_ids` (the exact spelling, or the unknown token) there are `vector_ids` (the nearest spelling that the
     vocabulary has: exact, else lower case, else with digits as 0) and `char_ids`. The two kinds of id are apart since
     the stock pipeline writes an entity's text from `input_ids`. A raw text also gets `position_ids`, which start
-    again with each of its sentences.
+    again with each of its sentences, and `document_ids`, which make it one document.
     """
 
     # No __init__: transformers rebuilds a subclass that has one as an empty tokenizer.
@@ -81,20 +71,15 @@ class LstmCrfTokenizer(TokenizersBackend):
         """Give the words of a text, each with its start and end."""
         return self.backend_tokenizer.pre_tokenizer.pre_tokenize_str(whole(text))
 
+    def split_sentences(self, text: str) -> list[tuple[Sequence[str], Sequence[tuple[int, int]]]]:
+        """Give the sentences of a text, each as its words and their starts and ends."""
+        words, places = tuple(zip(*self.split_words(text), strict=True)) or ((), ())
+        bounds = [*sentence_starts(text, [start for start, _ in places]), len(words)]
+        return [(words[first:after], places[first:after]) for first, after in pairwise(bounds)]
+
     def encode_words(self, words: Sequence[str]) -> dict[str, np.ndarray]:
-        """Give the model's inputs for each word, with no batch axis. It is quickest on distinct words."""
-        words, find = list(map(whole, words)), self.backend_tokenizer.token_to_id
-        # Padding has id 0, so `or` also turns the word "[PAD]" into an unknown one.
-        exact = [find(word) or UNK_ID for word in words]
-        words = list(map(regular, words))
-        # An added token has no trained vector, and so comes last.
-        size, find = self.vocab_size, self.backend_tokenizer.model.token_to_id
-        nearest = [
-            number if UNK_ID < number < size else find(word.lower()) or find(fold(word)) or number
-            for word, number in zip(words, exact, strict=True)
-        ]
-        ids = {"input_ids": np.array(exact, np.int64), "vector_ids": np.array(nearest, np.int64)}
-        return {**ids, "char_ids": spell(words)}
+        """Give the model's inputs for each word, with no batch axis."""
+        return encode_words(self.backend_tokenizer, words)
 
     def _encode_plus(
         self, text: Any, text_pair: Any = None, *, is_split_into_words: bool = False, **options: Any
@@ -134,6 +119,7 @@ class LstmCrfTokenizer(TokenizersBackend):
             batch["position_ids"] = [
                 _positions(texts[n], each) for n, each in zip(sources, batch.encodings, strict=True)
             ]
+            batch["document_ids"] = [each.attention_mask for each in batch.encodings]
 
         if tensor_type:
             if "offset_mapping" in batch:  # an empty text must keep this axis, or the pipeline cannot batch it
@@ -161,7 +147,12 @@ class LstmCrfTokenizer(TokenizersBackend):
         length = len(encoded_inputs["input_ids"])
         padded = super()._pad(encoded_inputs, padding_side=padding_side, **options)
         missing, on_left = len(padded["input_ids"]) - length, (padding_side or self.padding_side) == "left"
-        for name, filler in (("vector_ids", PAD_ID), ("position_ids", 0), ("char_ids", [0] * WIDTH)):
+        for name, filler in (
+            ("vector_ids", PAD_ID),
+            ("position_ids", 0),
+            ("document_ids", 0),
+            ("char_ids", [0] * WIDTH),
+        ):
             if name in padded:
                 rows, filling = list(padded[name]), [filler] * missing
                 padded[name] = filling + rows if on_left else rows + filling

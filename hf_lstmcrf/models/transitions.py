@@ -52,6 +52,7 @@ class States:
                     openers[label] = tags.index(("B", kind))
         self.labels = np.array(owners)
         self.legal = legal_transitions(self.names)
+        self.is_inside = np.array(self.names) != OUTSIDE
         self._openers, self._legal_labels = np.array(openers), legal_transitions(labels)
 
     def mend(self, labels: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -14,8 +14,8 @@ from ..data.tagged import MAX_SENTENCE_WORDS, TAG_COLUMNS, WORD_COLUMNS, ReadOpt
 from ..errors import InputError
 from ..models.schemes import OUTSIDE
 
-# The words of a sentence, and a function that gives its lines with their tags.
-_Sentence = tuple[list[str], Callable[[list[str]], str]]
+# The words of a sentence, a function that gives its lines with their tags, and its document if the file marks them.
+_Sentence = tuple[list[str], Callable[[list[str]], str], int | None]
 
 _SAMPLE = 1000
 
@@ -51,6 +51,11 @@ def is_column_file(name: str, lines: list[str]) -> bool:
     return False
 
 
+def _opens_document(line: str) -> bool:
+    boundary = BOUNDARY.match(line)
+    return boundary["blank"] is None if boundary else NEWDOC.match(line) is not None
+
+
 class ColumnStream:
     """Gathers lines into sentences. The tag becomes a last column, or in CoNLL-U, which has ten, a MISC key."""
 
@@ -59,6 +64,7 @@ class ColumnStream:
         self.sample: _Sample | None = None
         self.unread: list[str] = []
         self.count = 0
+        self.document: int | None = None
         self.header: str | None = None
         self.lines: list[str] = []
         self.words: dict[int, str] = {}
@@ -93,6 +99,8 @@ class ColumnStream:
 
     def _read(self) -> Iterator[_Sentence]:
         lines, self.unread = self.unread, []
+        if self.sample is None and any(map(_opens_document, lines)):
+            self.document = 0  # in some files the mark follows each document
         sample = self.sample = self.sample or self._judge(lines)
         rows = split_lines(sample.lines, set(lines))[0]
         for line in lines:
@@ -101,12 +109,15 @@ class ColumnStream:
                 # conlleval wants as many columns in a -DOCSTART- line as in any other.
                 self.lines.append(line if boundary["blank"] is not None else line + self.separator + OUTSIDE)
                 yield self._take()
+                self.document = self.count if _opens_document(line) else self.document
                 continue
             row = (line.strip(" "),) if sample.width == 1 and "\t" not in line and line[0] != "#" else rows[line]
             if line == self.header:
                 line += self.separator + self.title
             elif not self._is_comment(line, row, sample):
                 self._add_word(line, row, sample.width)
+            elif _opens_document(line):
+                self.document = self.count
             self.lines.append(line)
 
     def _is_comment(self, line: str, row: Row, sample: _Sample) -> bool:
@@ -136,7 +147,7 @@ class ColumnStream:
 
     def _take(self) -> _Sentence:
         lines, words, self.lines, self.words = self.lines, self.words, [], {}
-        return list(words.values()), partial(self._write, lines, list(words))
+        return list(words.values()), partial(self._write, lines, list(words)), self.document
 
     def _write(self, lines: list[str], places: list[int], tags: list[str]) -> str:
         for place, tag in zip(places, tags, strict=True):

@@ -1,9 +1,9 @@
 """Tagging items, and writing them as JSON Lines, columns, a page or text for a terminal."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 from markupsafe import Markup
@@ -26,6 +26,9 @@ body {{ font: 16px system-ui, sans-serif; max-width: 50em; margin: 2em auto; pad
 """)
 PAGE_END = "</body></html>\n"
 
+# An item, the words of one of its sentences, and a number for their document.
+_Sentence = tuple[Item, Sequence[str], int]
+
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -39,6 +42,7 @@ class Formats:
 
     tagger: Tagger
     fields: Fields
+    context: bool = True
     recall_bias: float = 0.0
     in_terminal: bool = False
     colour: bool = False
@@ -51,9 +55,9 @@ class Formats:
             yield CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
     def conll(self, items: list[Item]) -> Iterator[str]:
-        sentences = [(item, words) for item in items for words in self._sentences(item.content)]
+        sentences = [each for pair in _numbered(items) for each in self._sentences(*pair)]
         cells = {label: _cell(label) for label in self.tagger.model.config.label_names}
-        for (item, words), found in zip(sentences, self._tags([words for _, words in sentences]), strict=True):
+        for (item, words, _), found in zip(sentences, self._tags(sentences), strict=True):
             tags = [cells[tag] for tag in found]
             if item.with_tags:
                 yield visible(item.with_tags(tags)) if self.in_terminal else item.with_tags(tags)
@@ -70,15 +74,19 @@ class Formats:
     def _results(self, items: list[Item]) -> list[Any]:
         """Give entities for a text, and tags for words."""
         texts = [item.content for item in items if isinstance(item.content, str)]
-        entities = iter(self.tagger(texts, recall_bias=self.recall_bias))
-        tags = iter(self._tags([item.content for item in items if not isinstance(item.content, str)]))
+        entities = iter(self.tagger(texts, context=self.context, recall_bias=self.recall_bias))
+        given = [(item, item.content, number) for item, number in _numbered(items) if not isinstance(item.content, str)]
+        tags = iter(self._tags(given))
         return [next(entities if isinstance(item.content, str) else tags) for item in items]
 
-    def _tags(self, sentences: list[Any]) -> list[list[str]]:
-        return self.tagger.tag_words(sentences, recall_bias=self.recall_bias)
+    def _tags(self, sentences: list[_Sentence]) -> list[list[str]]:
+        words, documents = [each[1] for each in sentences], [each[2] for each in sentences] if self.context else None
+        return self.tagger.tag_words(words, documents=documents, recall_bias=self.recall_bias)
 
-    def _sentences(self, content: str | list[str]) -> list[Any]:
-        return [each.words for each in self.tagger.split(content)] if isinstance(content, str) else [content]
+    def _sentences(self, item: Item, document: int) -> list[_Sentence]:
+        if isinstance(item.content, str):
+            return [(item, each.words, document) for each in self.tagger.split(item.content)]
+        return [(item, item.content, document)]
 
     def _shown(self, items: list[Item]) -> Iterator[tuple[str, list]]:
         spans = find_spans if marks_spans(self.tagger.model.config.label_names) else word_spans
@@ -89,6 +97,14 @@ class Formats:
                 at = [0, *accumulate(len(word) + 1 for word in item.content)]
                 found = [{"entity_group": kind, "start": at[a], "end": at[b] - 1} for a, b, kind in spans(result)]
                 yield " ".join(item.content), found
+
+
+def _numbered(items: list[Item]) -> Iterator[tuple[Item, int]]:
+    """Give each item a number, which only a run of sentences of one document shares."""
+    number = 0
+    for before, item in pairwise([Item(""), *items]):
+        number += item.document is None or item.document != before.document
+        yield item, number
 
 
 def _cell(text: str) -> str:

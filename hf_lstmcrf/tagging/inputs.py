@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..data.files import JSON_START
-from ..data.tagged import WORD_COLUMNS
+from ..data.tagged import DOCUMENT_COLUMNS, WORD_COLUMNS
 from ..data.text import COMPRESSION_SUFFIXES
 from ..errors import InputError
 from .column_stream import ColumnStream, is_column_file
@@ -29,6 +29,8 @@ class Item(NamedTuple):
     content: str | list[str]
     record: str | None = None
     with_tags: Callable[[list[str]], str] | None = None
+    # Of a sentence, where its source marks documents.
+    document: int | str | None = None
 
 
 class Fields(NamedTuple):
@@ -72,6 +74,26 @@ def read_items(name: str, blocks: Iterable[list[str]], kind: str, fields: Fields
     except InputError:
         yield items
         raise
+
+
+def by_document(blocks: Iterable[list[Item]]) -> Iterator[list[Item]]:
+    """Hold back the last document of each block, until it has ended."""
+    held: list[Item] = []
+    try:
+        for items in blocks:
+            whole = 0
+            for item in items:
+                if held and item.document != held[-1].document:
+                    whole = len(held)
+                held.append(item)
+            whole = whole if held and held[-1].document is not None else len(held)
+            if whole:
+                yield held[:whole]
+                del held[:whole]
+    except InputError:
+        yield held
+        raise
+    yield held
 
 
 def _numbered(blocks: Iterable[list[str]]) -> _Lines:
@@ -122,7 +144,9 @@ def _records(name: str, lines: _Lines, fields: Fields) -> Iterator[Item | None]:
                 raise InputError(f"{where}: {field!r} is neither a text nor a list of words")
             if (added := fields.added_to(content)) in record:
                 raise InputError(f"{where}: already has a field {added!r}; name another with --output-field")
-            yield Item(content, record=line)
+            document = next((record[name] for name in DOCUMENT_COLUMNS if record.get(name) is not None), None)
+            is_marked = document is not None and not isinstance(content, str)
+            yield Item(content, record=line, document=str(document) if is_marked else None)
 
 
 def _sentences(name: str, lines: _Lines, fields: Fields) -> Iterator[Item | None]:
@@ -132,7 +156,7 @@ def _sentences(name: str, lines: _Lines, fields: Fields) -> Iterator[Item | None
         if each is not None:
             waiting.append(each[1])
             continue
-        yield from (Item(words, with_tags=with_tags) for words, with_tags in stream.add(waiting))
+        yield from (Item(words, None, *rest) for words, *rest in stream.add(waiting))
         yield None
         waiting = []
-    yield from (Item(words, with_tags=with_tags) for words, with_tags in stream.close())
+    yield from (Item(words, None, *rest) for words, *rest in stream.close())

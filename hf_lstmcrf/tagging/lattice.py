@@ -1,6 +1,6 @@
 """All the tag sequences of some sentences, with their scores, and the questions that one can ask of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
 from math import isfinite, prod
@@ -10,23 +10,47 @@ import torch
 from torch import Tensor
 
 from ..data.span_rules import known_spans
+from ..data.tagged import number_documents
 from ..models.backend import to_array
+from ..models.context import Words
 from ..models.crf_ops import best_path, probabilities
-from ..models.crf_torch import best_paths
+from ..models.crf_torch import Chain, best_paths
 from ..models.layout import Layout
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.schemes import OUTSIDE, Span, find_spans, marks_spans, split_tag, write_iob2
-from ..models.tokenization_lstmcrf import LstmCrfTokenizer, number_words
+from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.transitions import legal_transitions
+from ..models.word_ids import number_words
 
 # From here on, rounding the LSTM's weights to integers takes less time than it saves.
 _MANY_WORDS = 5_000
 
 
+class Encoded:
+    """Sentences as the network takes them: the distinct words' ids, and each word's place among those."""
+
+    def __init__(self, tokenizer: LstmCrfTokenizer, sentences: Sequence[Sequence[str]]) -> None:
+        self.layout = Layout.from_lengths(np.fromiter(map(len, sentences), np.int64, len(sentences)))
+        distinct, self.index = number_words(chain.from_iterable(sentences))
+        self.ids = tokenizer.encode_words(distinct)
+
+    def score(self, model: LstmCrfForTokenClassification, rough: bool) -> tuple[Tensor, Chain]:
+        """Give the emissions, sentence by sentence, and their chain."""
+        weight, bias, scores = model.head()
+        arrays = self.ids["vector_ids"], self.ids["char_ids"], self.index
+        inputs = (torch.from_numpy(each).to(weight.device) for each in arrays)
+        return model.encoder(*inputs, self.layout, rough, weight)[-1].add_(bias), scores
+
+    def words(self, documents: np.ndarray) -> Words:
+        """Give what document context needs, for a number for each sentence's document."""
+        return Words(self.ids["char_ids"], self.index, self.layout, documents)
+
+
 class Lattice:
     """One run of the network. A path is a tensor of one state a word, for all the sentences.
 
-    `rough` allows quicker arithmetic, which is good enough for tags but not for exact probabilities.
+    `documents` has an id for each sentence. `rough` allows quicker arithmetic, which is good enough for tags but not
+    for exact probabilities.
     """
 
     @torch.inference_mode()
@@ -35,15 +59,15 @@ class Lattice:
         model: LstmCrfForTokenClassification,
         tokenizer: LstmCrfTokenizer,
         sentences: Sequence[Sequence[str]],
+        documents: Sequence[Hashable] | None = None,
         rough: bool = False,
     ) -> None:
-        self.layout = Layout.from_lengths(np.fromiter(map(len, sentences), np.int64, len(sentences)))
-        distinct, index = number_words(chain.from_iterable(sentences))
-        ids, device = tokenizer.encode_words(distinct), model.classifier.weight.device
-        inputs = (torch.as_tensor(each, device=device) for each in (ids["vector_ids"], ids["char_ids"], index))
-        self.emissions, self.chain = model.score(
-            model.encoder(*inputs, self.layout, rough and len(index) >= _MANY_WORDS)[-1]
-        )
+        text = Encoded(tokenizer, sentences)
+        self.layout = text.layout
+        self.emissions, self.chain = text.score(model, rough and len(text.index) >= _MANY_WORDS)
+        if documents is not None and len(set(documents)) < len(sentences):
+            words = text.words(np.array(number_documents(documents)))
+            self.emissions = model.in_context(self.emissions, self.chain, words)
         self.temperature, states = model.config.temperature, model.states
         self.labels = model.config.label_names
         self._tags = np.array(self.labels, object)[states.labels]

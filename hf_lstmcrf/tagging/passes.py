@@ -1,25 +1,46 @@
 """Cutting a stream into pieces that bound the memory of one run of the network."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
-# More words share more of the work on distinct words, and take more memory (about 2 kB each).
-WORDS_A_PASS = 50_000
+# More words share more of the work on distinct words, and take more memory (about 1 kB each).
+WORDS_A_PASS = 100_000
 
 
 def in_passes(
-    items: Iterable[Item], size: int = WORDS_A_PASS, length: Callable[[Any], int] = len
+    items: Iterable[Item],
+    size: int = WORDS_A_PASS,
+    length: Callable[[Any], int] = len,
+    key: Callable[[Any], Any] | None = None,
 ) -> Iterator[list[Item]]:
-    """Gather whole items into lists whose lengths add up to about `size`."""
+    """Gather whole items into lists whose lengths add up to about `size`. Neighbours of one `key` stay together."""
     group: list[Item] = []
     count = 0
     for item in items:
-        group.append(item)
-        count += length(item) + 1
-        if count >= size:
+        if count >= size and (key is None or key(item) != key(group[-1])):
             yield group
             group, count = [], 0
+        group.append(item)
+        count += length(item) + 1
     if group:
         yield group
+
+
+def document_ids(given: Any) -> list[Hashable]:
+    """Give ids that compare by value, as a tensor's items do not. A sentence whose id is missing stands alone."""
+    ids = given.tolist() if hasattr(given, "tolist") else given
+    return [object() if each is None or each != each else each for each in ids]
+
+
+def whole_documents(
+    sentences: Sequence[Item], ids: Sequence[Hashable], size: int
+) -> Iterator[tuple[Sequence[Item], Sequence[Hashable]]]:
+    """Give passes of sentences with their documents' ids. None parts a document, wherever its sentences stand."""
+    last = {document: number for number, document in enumerate(ids)}
+    reach = [-1, *accumulate(map(last.__getitem__, ids), max)]
+    stretch = list(accumulate(reach[number] < number for number in range(len(ids))))
+    for numbers in in_passes(range(len(ids)), size, lambda number: len(sentences[number]), stretch.__getitem__):  # type: ignore[arg-type]
+        yield sentences[numbers[0] : numbers[-1] + 1], ids[numbers[0] : numbers[-1] + 1]

@@ -1,9 +1,10 @@
 """Tagging texts and words with a trained model."""
 
 import pickle
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
-from itertools import islice, pairwise
+from itertools import islice
+from operator import itemgetter
 from os import PathLike
 from typing import Any, NamedTuple, Self, TypedDict
 
@@ -12,14 +13,15 @@ from xxhash import xxh3_64
 
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.schemes import Span
-from ..models.sentences import sentence_starts
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from .calibration import fit_temperature
 from .lattice import Lattice
-from .passes import WORDS_A_PASS, in_passes
+from .passes import WORDS_A_PASS, document_ids, in_passes, whole_documents
 from .results import Results, TextEntities
 
-Fixed = Iterable[Sequence[str | None]]
+Sentences = Iterable[Sequence[str]]
+Tags = Iterable[Sequence[str | None]]
+Documents = Iterable[Hashable] | None
 
 _MOST_SEQUENCES = 1000
 
@@ -86,19 +88,24 @@ class Tagger:
             digest.update(tensor.cpu().contiguous().view(torch.uint8).numpy())
         return digest.hexdigest()
 
-    def __call__(self, texts: str | Iterable[str], *, recall_bias: float = 0.0) -> Any:
+    def __call__(self, texts: str | Iterable[str], *, context: bool = True, recall_bias: float = 0.0) -> Any:
         """Give a list of entities for each text, or just the list for one string.
 
         An entity's `score` is the probability of exactly that span with that type. A model of plain tags, such as
-        parts of speech, gives one entry a word. A `recall_bias` above 0 finds more entities, and one below 0 fewer.
+        parts of speech, gives one entry a word. Each text is one document, unless `context` is false. A `recall_bias`
+        above 0 finds more entities, and one below 0 fewer.
         """
         if isinstance(texts, str):
-            return self([texts], recall_bias=recall_bias)[0]
+            return self([texts], context=context, recall_bias=recall_bias)[0]
         texts = list(_listed(texts, "a list of texts"))
         results = Results(TextEntities(text=text) for text in texts)
+        context = context and self.model.context is not None
         sentences = ((number, sentence) for number, text in enumerate(texts) for sentence in self.split(text))
-        for group in in_passes(sentences, length=lambda item: len(item[1].words)):
-            lattice = self._lattice([sentence.words for _, sentence in group])
+        for group in in_passes(
+            sentences, length=lambda item: len(item[1].words), key=itemgetter(0) if context else None
+        ):
+            numbers = [number for number, _ in group]
+            lattice = self._lattice([sentence.words for _, sentence in group], numbers if context else None)
             for (number, (_, places)), spans in zip(group, lattice.spans(lattice.best(recall_bias)), strict=True):
                 for (first, after, kind), score in spans:
                     start, end = places[first][0], places[after - 1][1]
@@ -110,73 +117,84 @@ class Tagger:
         """Give the sentences of a text, as calling the tagger finds them."""
         if not isinstance(text, str):
             raise TypeError(f"expected a text, not a {type(text).__name__}; tag_words takes lists of words")
-        words, places = tuple(zip(*self.tokenizer.split_words(text), strict=True)) or ((), ())
-        bounds = [*sentence_starts(text, [start for start, _ in places]), len(words)]
-        return [Sentence(words[first:after], places[first:after]) for first, after in pairwise(bounds)]
+        return list(map(Sentence._make, self.tokenizer.split_sentences(text)))
+
+    def uses_context(self, documents: Documents) -> bool:
+        """Say whether `documents` can change a tag: the model has learned context, and some sentences share one."""
+        ids = [] if documents is None else document_ids(documents)
+        return self.model.context is not None and len(set(ids)) < len(ids)
 
     def tag_words(
-        self, sentences: Iterable[Sequence[str]], *, fixed: Fixed | None = None, recall_bias: float = 0.0
+        self, sentences: Sentences, *, documents: Documents = None, fixed: Tags | None = None, recall_bias: float = 0.0
     ) -> list[list[str]]:
         """Give one tag a word for each sentence, with entities as IOB2.
 
+        `documents` has an id for each sentence, and those with the same id are tagged in each other's context.
         `fixed` has, for each sentence, a tag or None a word. The result is the best sequence with those tags.
         """
-        lattices = self._lattices(sentences, fixed, rough=True)
-        return [tags for each in lattices for tags in each.tags(each.best(recall_bias))]
+        lattices = self._lattices(sentences, documents, fixed, fix=True, rough=True)
+        return [tags for each, _ in lattices for tags in each.tags(each.best(recall_bias))]
 
     def find_spans(
-        self, sentences: Iterable[Sequence[str]], *, recall_bias: float = 0.0
+        self, sentences: Sentences, *, documents: Documents = None, recall_bias: float = 0.0
     ) -> list[list[tuple[Span, float]]]:
         """Give each sentence's entities as `(start, end, type)` in words, each with its probability."""
-        return [spans for each in self._lattices(sentences) for spans in each.spans(each.best(recall_bias))]
+        lattices = self._lattices(sentences, documents)
+        return [spans for each, _ in lattices for spans in each.spans(each.best(recall_bias))]
 
-    def score_spans(self, sentences: Iterable[Sequence[str]], tags: Fixed) -> list[list[tuple[Span, float]]]:
+    def score_spans(
+        self, sentences: Sentences, tags: Tags, *, documents: Documents = None
+    ) -> list[list[tuple[Span, float]]]:
         """Give the entities of your own `tags` as `find_spans` would, however unlikely they are."""
-        return [spans for each, own in self._beside(sentences, tags) for spans in each.score(own)]
+        return [spans for each, own in self._lattices(sentences, documents, tags) for spans in each.score(own)]
 
     def n_best(
-        self, sentences: Iterable[Sequence[str]], n: int, *, fixed: Fixed | None = None
+        self, sentences: Sentences, n: int, *, documents: Documents = None, fixed: Tags | None = None
     ) -> list[list[tuple[list[str], float]]]:
         """Give each sentence's `n` likeliest tag sequences, the best first, each with its probability."""
         if not 1 <= n <= _MOST_SEQUENCES:
             raise ValueError(f"n must be between 1 and {_MOST_SEQUENCES}, not {n}")
-        return [found for each in self._lattices(sentences, fixed, WORDS_A_PASS // n) for found in each.ranked(n)]
+        lattices = self._lattices(sentences, documents, fixed, fix=True, size=WORDS_A_PASS // n)
+        return [found for each, _ in lattices for found in each.ranked(n)]
 
-    def calibrate(self, sentences: Iterable[Sequence[str]], tags: Fixed) -> float:
+    def calibrate(self, sentences: Sentences, tags: Tags, *, documents: Documents = None) -> float:
         """Fit the model's temperature to validation data, and give it. It changes the scores, and never the tags."""
-        self.model.config.temperature = fit_temperature(list(self._beside(sentences, tags)))
+        self.model.config.temperature = fit_temperature(list(self._lattices(sentences, documents, tags)))
         return self.model.config.temperature
 
     def _lattices(
         self,
-        sentences: Iterable[Sequence[str]],
-        fixed: Fixed | None = None,
+        sentences: Sentences,
+        documents: Documents,
+        tags: Tags | None = None,
+        fix: bool = False,
         size: int = WORDS_A_PASS,
         rough: bool = False,
-    ) -> Iterator[Lattice]:
-        if fixed is None:
-            rows = _listed(sentences, "a list of sentences")
-            for group in in_passes((_listed(row, "a sentence as a list of words") for row in rows), size):
-                yield self._lattice(group, rough)
-        else:
-            for lattice, tags in self._beside(sentences, fixed, size):
-                lattice.fix(tags)
-                yield lattice
-
-    def _beside(
-        self, sentences: Iterable[Sequence[str]], tags: Fixed, size: int = WORDS_A_PASS
     ) -> Iterator[tuple[Lattice, list]]:
-        """Give each lattice with its share of `tags`."""
-        given = iter(tags)
-        for lattice in self._lattices(sentences, None, size):
-            own = list(islice(given, len(lattice.layout.lengths)))
-            lattice.check(own)
+        """Give each pass's lattice with its share of `tags`. With `fix`, it keeps only the paths with those tags."""
+        rows: Iterable = (
+            _listed(row, "a sentence as a list of words") for row in _listed(sentences, "a list of sentences")
+        )
+        passes: Iterable = ((group, None) for group in in_passes(rows, size))
+        if documents is not None:
+            rows, ids = list(rows), document_ids(_listed(documents, "a document's id for each sentence"))
+            if len(ids) != len(rows):
+                raise ValueError(f"documents needs one id a sentence, but has {len(ids):,} for {len(rows):,}")
+            passes = whole_documents(rows, ids if self.model.context is not None else range(len(rows)), size)
+        given = iter(() if tags is None else tags)
+        for group, own_ids in passes:
+            lattice, own = self._lattice(group, own_ids, rough), list(islice(given, len(group)))
+            if tags is not None:
+                lattice.check(own)
+                if fix:
+                    lattice.fix(own)
             yield lattice, own
         if next(given, None) is not None:
             raise ValueError("the tags have more rows than there are sentences")
 
-    def _lattice(self, sentences: Sequence[Sequence[str]], rough: bool = False) -> Lattice:
-        return Lattice(self.model.eval() if self.model.training else self.model, self.tokenizer, sentences, rough)
+    def _lattice(self, sentences: Sequence, documents: Sequence[Hashable] | None, rough: bool = False) -> Lattice:
+        model = self.model.eval() if self.model.training else self.model
+        return Lattice(model, self.tokenizer, sentences, documents, rough)
 
 
 def _reload(cls: type[Tagger], source: tuple[str, dict[str, Any]], device: str, digest: str) -> Tagger:

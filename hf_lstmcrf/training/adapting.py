@@ -14,7 +14,8 @@ from torch import nn
 from ..data.labels import label_names
 from ..errors import InputError
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
-from ..models.tokenization_lstmcrf import UNK_ID, LstmCrfTokenizer
+from ..models.tokenization_lstmcrf import LstmCrfTokenizer
+from ..models.word_ids import UNK_ID
 from ..models.words import pattern_like
 from ..tagging.tagger import Tagger
 from .building import count_entries, repeated

@@ -17,7 +17,8 @@ from ..errors import InputError
 from ..models.configuration_lstmcrf import LstmCrfConfig
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.modeling_skipgram import SkipGramModel
-from ..models.tokenization_lstmcrf import PAD, UNK, UNK_ID, LstmCrfTokenizer
+from ..models.tokenization_lstmcrf import LstmCrfTokenizer
+from ..models.word_ids import PAD, UNK, UNK_ID
 from ..models.words import fold, pattern_like
 from .lineage import note_vectors
 from .recipe import MAX_WORDS

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from huggingface_hub import EvalResult, ModelCardData
 from jinja2 import Environment, PackageLoader
 
+from ..evaluation.tables import describe_context
 from ..models.pushing import CARD_NAMES, MARK
 from .lineage import lineage_of, name_source
 
@@ -28,7 +29,11 @@ def _as_text(value: Any) -> Any:
 _TEMPLATES = Environment(
     loader=PackageLoader("hf_lstmcrf", "training"), finalize=_as_text, trim_blocks=True, keep_trailing_newline=True
 )
-_TEMPLATES.filters |= {"number": "{:,}".format, "percent": lambda share: f"{100 * share:.2f}"}
+_TEMPLATES.filters |= {
+    "number": "{:,}".format,
+    "percent": lambda share: f"{100 * share:.2f}",
+    "tagged": describe_context,
+}
 
 
 def tagger_card(
@@ -84,6 +89,7 @@ def card_file(folder: str | Path) -> str:
 
 def _results(split: "Split") -> list[EvalResult]:
     data = split.source["name"] if split.source else "unnamed"
+    # The Hub tells results of one kind apart by their `config`.
     return [
         EvalResult(
             task_type="token-classification",
@@ -91,9 +97,11 @@ def _results(split: "Split") -> list[EvalResult]:
             dataset_name=data,
             dataset_split=split.name,
             metric_type=metric,
-            metric_name=title,
-            metric_value=round(float(split.scores[metric]), 4),
+            metric_name=f"{title}, {describe_context(scores)}" if split.by_sentence else title,
+            metric_config=describe_context(scores),
+            metric_value=round(float(scores[metric]), 4),
         )
+        for scores in filter(None, (split.scores, split.by_sentence))
         for metric, title in _METRICS.items()
     ]
 

@@ -10,6 +10,7 @@ import torch
 
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.transitions import UNKNOWN
+from ..models.word_ids import pad_words
 
 
 def check_row(row: Mapping[str, Any]) -> Any:
@@ -19,6 +20,15 @@ def check_row(row: Mapping[str, Any]) -> Any:
     if len(row["tokens"]) != len(row["tags"]):
         raise ValueError(f"{len(row['tokens'])} words but {len(row['tags'])} tags: {row['tokens'][:8]}")
     return row["tags"]
+
+
+def label_ids(rows: Sequence[Mapping[str, Any]], labels: Sequence[str]) -> np.ndarray:
+    """Give the rows' tags end to end, as ids."""
+    numbers: dict[str | None, int] = {None: UNKNOWN} | {label: number for number, label in enumerate(labels)}
+    try:
+        return np.fromiter(map(numbers.__getitem__, chain.from_iterable(map(check_row, rows))), np.int64)
+    except KeyError as error:
+        raise ValueError(f"the tag {error} is not among the model's labels: {', '.join(labels)}") from None
 
 
 @dataclass
@@ -52,22 +62,12 @@ class WordCollator:
         lengths = np.array([len(row["tokens"]) for row in rows])
         batch = self._encode(list(chain.from_iterable(row["tokens"] for row in rows)))
         if "tags" in rows[0]:
-            batch["labels"] = self._label_ids(rows)
+            batch["labels"] = label_ids(rows, self.labels)
         if self.flatten:
             batch["position_ids"] = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
             return {name: torch.from_numpy(values[None]) for name, values in batch.items()}
 
-        mask = np.arange(lengths.max()) < lengths[:, None]
-        padded = {"attention_mask": mask.astype(np.int64)}
-        for name, values in batch.items():
-            padded[name] = np.full((*mask.shape, *values.shape[1:]), UNKNOWN if name == "labels" else 0)
-            padded[name][mask] = values
+        padded = pad_words(batch, lengths)
+        if "labels" in padded:
+            padded["labels"][padded["attention_mask"] == 0] = UNKNOWN
         return {name: torch.from_numpy(values) for name, values in padded.items()}
-
-    def _label_ids(self, rows: Sequence[Mapping[str, Any]]) -> np.ndarray:
-        numbers: dict[str | None, int] = {label: number for number, label in enumerate(self.labels)}
-        numbers[None] = UNKNOWN
-        try:
-            return np.array([numbers[tag] for row in rows for tag in check_row(row)], np.int64)
-        except KeyError as error:
-            raise ValueError(f"the tag {error} is not among the model's labels: {', '.join(self.labels)}") from None

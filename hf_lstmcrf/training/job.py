@@ -20,13 +20,14 @@ from .adapting import adapt_tagger
 from .building import build_tagger
 from .cards import card_file, card_title, tagger_card
 from .checkpoints import Checkpoints
+from .distilling import distil
 from .job_trainer import JobTrainer
-from .lineage import name_source
+from .lineage import name_source, note_teacher
 from .measuring import Split, measure, recipe_of
 from .output import replacing
 from .plot import PLOT_NAME, plot_training
 from .progress import criterion
-from .recipe import Recipe, Shape, mixed_precision_pays
+from .recipe import Recipe, Shape
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +43,7 @@ class Job:
     vectors: str | None = None
     corpus: tuple[str, ...] = ()
     base: str | None = None
+    teacher: str | None = None
     # What the user called the data, and any separate validation data, for the card.
     data_name: str | None = None
     validation_name: str | None = None
@@ -52,12 +54,17 @@ class Job:
         A run of the same job that was stopped goes on from its last whole epoch.
         """
         train, validation = self._splits()
-        sources = [self.vectors, self.base, *self.corpus]
+        self._check_sources()
+        sources = [self.vectors, self.base, self.teacher, *self.corpus]
         checkpoints = Checkpoints(self.output, [self.recipe, self.shape, train[:], validation[:]], sources)
-        arguments = self._arguments(train, checkpoints.folder)
+        arguments = self._arguments(checkpoints.folder)
         with arguments.main_process_first():
             last = checkpoints.last_whole()
         model, tokenizer = self._start(train, last)
+        with arguments.main_process_first():  # the others then find its answers in the cache
+            taught = self._ask_teacher(train, validation)
+        sentences = [*train[:]["tokens"], *(row["tokens"] for row in taught)]
+        arguments.per_device_train_batch_size = self.recipe.sentences_a_step(len(sentences), sum(map(len, sentences)))
         trainer = JobTrainer(
             model=model,
             processing_class=tokenizer,
@@ -68,8 +75,12 @@ class Job:
             recase=self.recipe.recase,
             run_on=self.recipe.run_on,
         )
+        trainer.taught = taught
         trainer.run(last)
-        Tagger(model, tokenizer).calibrate(*(validation[:][column] for column in ("tokens", "tags")))
+        if taught:
+            note_teacher(model, self.teacher, self.corpus, sum(len(row["tokens"]) for row in taught))
+        columns = validation[:]
+        Tagger(model, tokenizer).calibrate(columns["tokens"], columns["tags"], documents=columns.get("document_id"))
         splits = self._measure(trainer)
         if arguments.should_save:
             card = tagger_card(model, card_title(self.output), splits, recipe_of(trainer))
@@ -78,9 +89,20 @@ class Job:
                 (folder / card_file(self.output)).write_text(card, "utf-8")
                 (folder / PLOT_NAME).write_text(plot_training(trainer.state, criterion(model)), "utf-8")
             checkpoints.remove()
-            best = trainer.state.best_metric
+            best = splits[1].scores["f1"]
             logger.info(f"Saved the model with the best validation {criterion(model)}, {best:.2%}, to {self.output}")
         return splits[-1].name, splits[-1].scores
+
+    def _check_sources(self) -> None:
+        if self.teacher and not self.corpus:
+            raise InputError("a teacher needs plain text to label: give --corpus too")
+        if self.base and (self.vectors or (self.corpus and not self.teacher) or self.shape != Shape()):
+            raise InputError("a model to start from brings its own vectors and size: leave out the options for those")
+
+    def _ask_teacher(self, train: Dataset, validation: Dataset) -> list[dict]:
+        if self.teacher is None:
+            return []
+        return distil(self.teacher, self.corpus, train, [validation, *self.data.values()], self.recipe.teacher_words)
 
     def _measure(self, trainer: JobTrainer) -> list[Split]:
         source = name_source(self.data_name) if self.data_name else None
@@ -98,11 +120,8 @@ class Job:
             resumed = Tagger.from_pretrained(last)
             return resumed.model, resumed.tokenizer
         if self.base is None:
-            return build_tagger(
-                train, self.vectors, corpus=self.corpus, dropout=self.recipe.dropout, **asdict(self.shape)
-            )
-        if self.vectors or self.corpus or self.shape != Shape():
-            raise InputError("a model to start from brings its own vectors and size: leave out the options for those")
+            corpus = () if self.teacher and self.vectors else self.corpus
+            return build_tagger(train, self.vectors, corpus=corpus, dropout=self.recipe.dropout, **asdict(self.shape))
         return adapt_tagger(self.base, train, dropout=self.recipe.dropout)
 
     def _splits(self) -> tuple[Dataset, Dataset]:
@@ -123,12 +142,10 @@ class Job:
             check_labels(self.data["test"], known, "the test split")
         return train, validation
 
-    def _arguments(self, train: Dataset, checkpoints: Path) -> TrainingArguments:
-        words = sum(map(len, train[:]["tokens"]))
+    def _arguments(self, checkpoints: Path) -> TrainingArguments:
         return TrainingArguments(
             str(checkpoints),
             num_train_epochs=self.recipe.epochs,
-            per_device_train_batch_size=self.recipe.sentences_a_step(len(train), words),
             learning_rate=self.recipe.learning_rate,
             weight_decay=self.recipe.weight_decay,
             warmup_steps=0.03,
@@ -141,7 +158,6 @@ class Job:
             metric_for_best_model="f1",
             ddp_find_unused_parameters=False,
             use_cpu=not torch.cuda.is_available(),
-            bf16=not torch.cuda.is_available() and mixed_precision_pays(),
             disable_tqdm=True,
             dataloader_pin_memory=False,
         )

@@ -27,6 +27,8 @@ class JobTrainer(LstmCrfTrainer):
         self.add_callback(Progress())
         self.add_callback(self._average)
         self.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
+
+    def _choose_weights(self) -> None:
         self.accelerator.wait_for_everyone()
         if not self._average.count:
             return

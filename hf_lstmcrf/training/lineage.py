@@ -1,6 +1,7 @@
 """Where a tagger comes from, in words that can be published: Hub ids and file names, never a path."""
 
 import re
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypedDict
@@ -26,7 +27,7 @@ def name_source(source: str | PathLike) -> Source:
 
 
 def lineage_of(model: Any) -> dict[str, Any]:
-    """Give those of `vectors` (their origin), `vectors_source` and `base` that a tagger's config records."""
+    """Give those of `vectors` (their origin), `vectors_source`, `teacher` and `base` that a tagger's config records."""
     return getattr(model.config, "lineage", None) or {}
 
 
@@ -36,6 +37,12 @@ def note_vectors(model: Any, vectors: Any, given: Any) -> None:
     place = given if isinstance(given, str | PathLike) else vectors.source and vectors.source[0]
     if place:
         model.config.lineage["vectors_source"] = name_source(place)
+
+
+def note_teacher(model: Any, teacher: Any, corpus: Iterable[str], words: int) -> None:
+    """Record that a tagger has also learned from `words` words of `corpus`, as `teacher` labelled them."""
+    taught = {"name": name_source(teacher)["name"], "files": [name_source(each)["name"] for each in corpus]}
+    model.config.lineage = {**lineage_of(model), "teacher": {**taught, "words": words}}
 
 
 def note_base(model: Any) -> None:

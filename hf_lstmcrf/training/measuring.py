@@ -19,14 +19,23 @@ from .lineage import Source
 
 @dataclass
 class Split:
-    """A part of the data. It holds counts and scores, and no text."""
+    """A part of the data. It holds counts and scores, and no text.
+
+    If `scores` are with document context, `by_sentence` has those without it.
+    """
 
     name: str
     source: Source | None
     sentences: int | None = None
     words: int | None = None
     scores: dict[str, Any] = field(default_factory=dict)
+    by_sentence: dict[str, Any] = field(default_factory=dict)
     held_out: bool = False
+
+
+def rows_of(data: Any) -> list:
+    """Give a data set's rows. `datasets` gives them many times faster all at once."""
+    return data.to_list() if isinstance(data, Dataset) else list(data)
 
 
 def measure(trainer: Any, name: str, data: Any, source: Source | None, scored: bool = True) -> Split:
@@ -35,12 +44,16 @@ def measure(trainer: Any, name: str, data: Any, source: Source | None, scored: b
         return Split(name, source)
     split = Split(name, source, len(data))
     if isinstance(trainer.data_collator, WordCollator):
-        rows: Any = data.to_list() if isinstance(data, Dataset) else data
+        rows = rows_of(data)
         sentences = [row["tokens"] for row in rows]
         split.words = sum(map(len, sentences))
         if scored and all("tags" in row for row in rows):
-            predicted = Tagger(trainer.model, trainer.processing_class).tag_words(sentences)
-            split.scores = _score_known([row["tags"] for row in rows], predicted, trainer.model)
+            tagger, gold = Tagger(trainer.model, trainer.processing_class), [row["tags"] for row in rows]
+            split.scores = _score_known(gold, tagger.tag_words(sentences), trainer.model)
+            documents = [row.get("document_id") for row in rows]
+            if split.scores and tagger.uses_context(documents):
+                found = _score_known(gold, tagger.tag_words(sentences, documents=documents), trainer.model)
+                split.scores, split.by_sentence = found | {"context": "document"}, split.scores
     elif scored:
         split.scores = _score_known(*_tag_batches(trainer, data), trainer.model)
     return split
@@ -69,7 +82,7 @@ def _score_known(gold: list[list], predicted: list[list], model: Any) -> dict[st
     if not any(chain.from_iterable(gold)):
         return {}
     scheme = None if marks_spans(model.config.id2label.values()) else "plain"
-    return score_tags(gold, predicted, scheme=scheme)
+    return score_tags(gold, predicted, scheme=scheme) | {"context": "sentence"}
 
 
 def recipe_of(trainer: Any) -> dict[str, Any]:

@@ -3,12 +3,10 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-import torch
-
 from ..errors import InputError
 from ..models.configuration_lstmcrf import LstmCrfConfig
 
-MAX_WORDS = 130_000
+MAX_WORDS = 120_000
 
 
 def _setting(default: Any, text: str, least: float = 0, most: float = float("inf")) -> Any:
@@ -27,6 +25,7 @@ class Recipe:
     recase: float = _setting(0.06, "share of sentences put in upper or lower case", most=1)
     run_on: float = _setting(0.2, "share of sentences without a closing mark that run on into the next", most=0.9)
     dropout: float = _setting(LstmCrfConfig.dropout, "dropout around each LSTM layer", most=0.99)
+    teacher_words: int = _setting(1_000_000, "words for --teacher to label, the richest in names first; 0 takes all")
     seed: int = _setting(0, "with the same vectors and threads, the same seed gives the same model", most=2**32 - 1)
 
     def __post_init__(self) -> None:
@@ -60,9 +59,3 @@ def _check_ranges(settings: Recipe | Shape) -> None:
         if not least <= value <= most:
             bound = f"at most {most}" if value > most else f"at least {least}"
             raise InputError(f"{each.name.replace('_', ' ')} must be {bound}, not {value}")
-
-
-def mixed_precision_pays() -> bool:
-    """Say whether this CPU multiplies bfloat16 matrices natively, and so about twice as fast."""
-    capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

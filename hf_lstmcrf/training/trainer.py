@@ -2,6 +2,8 @@
 
 import copy
 import logging
+from collections.abc import Iterator, Sequence, Sized
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,9 +18,11 @@ from transformers.trainer import TRAINING_ARGS_NAME
 from .augmentation import VariedSentences
 from .cards import card_file, card_title, tagger_card
 from .collator import WordCollator
+from .context import documents_to_learn_from, fit_context
 from .lineage import name_source, note_base
-from .measuring import measure, recipe_of
+from .measuring import measure, recipe_of, rows_of
 from .recipe import Recipe
+from .row_updates import RowUpdates
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +31,7 @@ class LstmCrfTrainer(Trainer):
     """A Trainer that takes the splits of `load_tagged` as they are, with the tokenizer as `processing_class`.
 
     Training batches hold no padding, weight decay spares the CRF, and nothing is pickled into the saved model.
+    If the training data has documents, the tagger learns document context at the end.
     A saved model gets a card of the run, and a push uploads only the model, its tokenizer, its code and that card.
     With a `data_collator` of your own, the data is passed to it untouched.
 
@@ -39,6 +44,8 @@ class LstmCrfTrainer(Trainer):
     data_collator: Any
     train_dataset: Any
     has_resumed = is_averaged = False
+    # Rows that a teacher has labelled.
+    taught: Sequence[dict] = ()
 
     def __init__(
         self,
@@ -56,7 +63,8 @@ class LstmCrfTrainer(Trainer):
         if self._has_tagger and self.args.train_sampling_strategy == "group_by_length":
             # Padding costs this model nothing, and grouping would reorder the predictions.
             self.args.train_sampling_strategy = "random"
-        self.variation = Recipe(mention_swap=mention_swap, recase=recase, run_on=run_on, seed=self.args.seed)
+        varied = {"mention_swap": mention_swap, "recase": recase, "run_on": run_on}
+        self.variation = Recipe(epochs=max(1, int(self.args.num_train_epochs)), seed=self.args.seed, **varied)
         self._card_details: dict[str, Any] = {}
         if kwargs.get("data_collator", args[2] if len(args) > 2 else None) is None:
             if self.processing_class is None:
@@ -69,16 +77,53 @@ class LstmCrfTrainer(Trainer):
         return getattr(getattr(self.model, "config", None), "model_type", None) == "lstmcrf"
 
     def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> Any:
-        """Train as `Trainer` does, and leave the model knowing its tokenizer and its base."""
+        """Train as `Trainer` does, and leave the model knowing its tokenizer, its base and document context."""
         self.has_resumed = bool(resume_from_checkpoint)
-        if self._has_tagger and not self.has_resumed:
+        if not self._has_tagger:
+            return super().train(resume_from_checkpoint, *args, **kwargs)
+        if not self.has_resumed:
             note_base(self.model)
-        if self._has_tagger and self.args.world_size > 1:
+        if self.args.world_size > 1:
             broadcast(list(self.model.buffers()))  # each process may have trained its own frozen vectors
-        result = super().train(resume_from_checkpoint, *args, **kwargs)
-        if self._has_tagger and self._tokenizer is not None:
+        has_rows = isinstance(self.data_collator, WordCollator) and isinstance(self.train_dataset, Sized)
+        if documents := documents_to_learn_from(rows_of(self.train_dataset) if has_rows else [], self.model.config):
+            self.model.set_context(None)
+        with self._row_updates():
+            result = super().train(resume_from_checkpoint, *args, **kwargs)
+        self._choose_weights()
+        if documents:
+            self._add_context(documents)
+        if self._tokenizer is not None:
             self.model.tokenizer = self._tokenizer
         return result
+
+    @contextmanager
+    def _row_updates(self) -> Iterator[None]:
+        updates = RowUpdates(self.model.get_input_embeddings())
+        if self.model.config.train_vectors and self.args.device.type == "cpu" and self.args.world_size == 1:
+            self.add_callback(updates)
+        try:
+            yield
+        finally:
+            self.pop_callback(RowUpdates)
+            updates.close()
+
+    def _choose_weights(self) -> None:
+        """Leave in the model the weights to keep. Here, those that `Trainer` left."""
+
+    def _add_context(self, documents: list) -> None:
+        """Fit document context, and keep it unless it lowers the F1 on validation data."""
+        self.model.set_context(fit_context(self.model, self._tokenizer, documents, self.args.seed))
+        given = self.eval_dataset
+        data = next(iter(given.values()), None) if isinstance(given, dict) else given
+        if data is None or not (split := measure(self, "validation", data, None)).by_sentence:
+            return
+        scores = split.scores["f1"], split.by_sentence["f1"]
+        if scores[0] < scores[1]:
+            self.model.set_context(None)
+        if self.is_world_process_zero():
+            verdict = "Document context" + ", which is not kept" * (self.model.context is None)
+            logger.info(f"{verdict}: validation F1 {scores[0]:.2%}, against {scores[1]:.2%} sentence by sentence")
 
     @property
     def _tokenizer(self) -> Any:
@@ -94,8 +139,7 @@ class LstmCrfTrainer(Trainer):
         collator, dataset = self.data_collator, self.train_dataset
         if not isinstance(collator, WordCollator) or dataset is None:
             return super().get_train_dataloader()
-        rows = dataset.to_list() if hasattr(dataset, "to_list") else list(dataset)
-        self.train_dataset = VariedSentences(rows, self.variation)
+        self.train_dataset = VariedSentences(rows_of(dataset), self.variation, self.taught)
         self.pop_callback(VariedSentences)
         self.add_callback(self.train_dataset)
         self.data_collator = replace(collator, flatten=True)

@@ -1,8 +1,7 @@
 """The CRF layer alone, against pytorch-crf with the same scores."""
 
 import copy
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from timeit import Timer
 from typing import Any
 
@@ -13,7 +12,8 @@ from torch.testing import assert_close
 
 from hf_lstmcrf import CRF
 
-from .measure import Row, Setup, take_turns
+from .clock import Pass
+from .measure import Row, Setup, apart, take_turns
 
 SHAPES = ((32, 40, 9), (32, 128, 17), (8, 512, 73), (1, 15, 9))
 NOTE = "CRF: shapes are (batch, length, tags). Sequences fill half to all of the length, and padding is not counted."
@@ -42,28 +42,36 @@ def check_agreement(ours: CRF, peer: torchcrf.CRF, emissions: Tensor, labels: Te
     assert_close(*scores, rtol=0, atol=1e-3)
 
 
-def seconds_a_call(function: Callable[..., Any], *args: Any) -> float:
-    calls, taken = Timer(partial(function, *args)).autorange()
-    return taken / calls
+def problem(shape: tuple[int, int, int], device: str) -> tuple[CRF, torchcrf.CRF, Tensor, Tensor, Tensor]:
+    torch.manual_seed(0)
+    batch, length, tags = shape
+    mask = torch.arange(length) < torch.linspace(length, length // 2, batch).round()[:, None]
+    ours, peer = CRF(tags), torchcrf.CRF(tags, batch_first=True)
+    for scores in peer.parameters():
+        nn.init.normal_(scores)
+    ours.load_state_dict(peer.state_dict())
+    emissions = torch.randn(shape).to(device).requires_grad_()
+    return ours.to(device), peer.to(device), emissions, torch.randint(tags, (batch, length)).to(device), mask.to(device)
+
+
+def time_call(shape: tuple[int, int, int], device: str, is_ours: bool, decodes: bool) -> Pass:
+    ours, peer, emissions, labels, mask = problem(shape, device)
+    function, args = (decode, (emissions.detach(), mask)) if decodes else (with_gradient, (emissions, labels, mask))
+
+    def call() -> None:
+        function(ours if is_ours else peer, *args)
+        if device != "cpu":
+            torch.accelerator.synchronize()
+
+    call()
+    calls, taken = Timer(call).autorange()
+    return Pass(taken / calls, int(mask.sum()))
 
 
 def rows(setup: Setup) -> Iterator[Row]:
-    torch.manual_seed(0)
     for shape in SHAPES:
-        batch, length, tags = shape
-        emissions, labels = torch.randn(shape, requires_grad=True), torch.randint(tags, (batch, length))
-        mask = torch.arange(length) < torch.linspace(length, length // 2, batch).round()[:, None]
-        ours, peer = CRF(tags), torchcrf.CRF(tags, batch_first=True)
-        for scores in peer.parameters():
-            nn.init.normal_(scores)
-        ours.load_state_dict(peer.state_dict())
-        check_agreement(ours, peer, emissions, labels, mask)
-
-        words, layers = int(mask.sum()), {"ours": ours, "peer": peer}
-        for work, function, args, target in (
-            (f"CRF loss with gradient {shape}", with_gradient, (emissions, labels, mask), 15),
-            (f"CRF decode {shape}", decode, (emissions.detach(), mask), None),
-        ):
-            sides = {name: partial(seconds_a_call, function, layer, *args) for name, layer in layers.items()}
-            taken = take_turns(work, sides, setup.repeats)
-            yield Row(work, "pytorch-crf", words / taken["ours"], words / taken["peer"], target, NOTE)
+        check_agreement(*problem(shape, "cpu"))
+        for work, decodes in ((f"CRF loss with gradient {shape}", False), (f"CRF decode {shape}", True)):
+            sides = {is_ours: apart(time_call, shape, setup.device, is_ours, decodes) for is_ours in (True, False)}
+            target = 20 if shape[0] > 1 and setup.device == "cpu" else 10
+            yield Row(work, "pytorch-crf", *take_turns(work, sides, setup.repeats).values(), target, NOTE)

@@ -4,11 +4,10 @@ import hashlib
 import json
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pycrfsuite
-from datasets import Dataset
 
 PARAMETERS = {"c1": 0.1, "c2": 0.1, "max_iterations": 100, "feature.possible_transitions": True}
 
@@ -42,9 +41,8 @@ def features(words: Sequence[str]) -> list[list[str]]:
     ]
 
 
-def train_once(train: Dataset, cache: Path) -> Path:
-    """Give the file of a model for `train`. The data and this module's text name it, so it is never stale."""
-    columns = train[:]
+def train_once(columns: Mapping[str, list], cache: Path) -> Path:
+    """Give the file of a model for a split's columns. The data and this module's text name it, so it is never stale."""
     key = json.dumps([columns["tokens"], columns["tags"]]).encode() + Path(__file__).read_bytes()
     path = cache / f"{hashlib.sha256(key).hexdigest()[:16]}.crfsuite"
     if not path.exists():

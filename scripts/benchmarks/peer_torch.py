@@ -9,42 +9,62 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_se
 from torchcrf import CRF
 
 VECTOR_SIZE, HIDDEN_SIZE, LAYERS, BATCH_SIZE, DROPOUT = 300, 100, 2, 32, 0.25
+TAGGING_BATCH_SIZE = 256
 
-Batch = tuple[Tensor, Tensor, Tensor, Tensor]
+Sentences = Sequence[Sequence[str]]
+
+
+def longest_first(sentences: Sentences, size: int) -> list[list[int]]:
+    order = sorted(range(len(sentences)), key=lambda number: -len(sentences[number]))
+    return [order[start : start + size] for start in range(0, len(order), size)]
 
 
 class PlainTagger(nn.Module):
-    def __init__(self, words: int, tags: int, train_vectors: bool) -> None:
+    """Time comes first, the order in which both the LSTM and the CRF work."""
+
+    def __init__(self, train: Mapping[str, Sentences], train_vectors: bool = True) -> None:
         super().__init__()
-        self.vectors = nn.Embedding(words, VECTOR_SIZE).requires_grad_(train_vectors)
+        words = dict.fromkeys(word.lower() for words in train["tokens"] for word in words)
+        self.words = {word: number for number, word in enumerate(words, 1)}
+        self.labels = sorted({tag for tags in train["tags"] for tag in tags})
+        self.vectors = nn.Embedding(len(words) + 1, VECTOR_SIZE).requires_grad_(train_vectors)
         self.dropout = nn.Dropout(DROPOUT)
         self.lstm = nn.LSTM(VECTOR_SIZE, HIDDEN_SIZE, LAYERS, bidirectional=True)
-        self.classifier = nn.Linear(2 * HIDDEN_SIZE, tags)
-        self.crf = CRF(tags)
+        self.classifier = nn.Linear(2 * HIDDEN_SIZE, len(self.labels))
+        self.crf = CRF(len(self.labels))
 
-    def forward(self, ids: Tensor, labels: Tensor, mask: Tensor, lengths: Tensor) -> Tensor:
-        """Give the loss. Time comes first, the order in which both the LSTM and the CRF work."""
+    def encode(self, sentences: Sentences) -> tuple[Tensor, Tensor, Tensor]:
+        ids = pad_sequence([torch.tensor([self.words.get(word.lower(), 0) for word in words]) for words in sentences])
+        lengths, device = torch.tensor(list(map(len, sentences))), self.classifier.weight.device
+        return ids.to(device), lengths, (torch.arange(len(ids))[:, None] < lengths).to(device)
+
+    def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
         states = pad_packed_sequence(self.lstm(pack_padded_sequence(self.vectors(ids), lengths))[0])[0]
-        return -self.crf(self.classifier(self.dropout(states)), labels, mask, reduction="token_mean")
+        return self.classifier(self.dropout(states))
 
+    def batches(self, data: Mapping[str, Sentences]) -> list[tuple[Tensor, ...]]:
+        """Give batches of sentences of like length, in random order."""
+        batches = []
+        for rows in longest_first(data["tokens"], BATCH_SIZE):
+            tags = pad_sequence([torch.tensor(list(map(self.labels.index, data["tags"][row]))) for row in rows])
+            batches.append(
+                (*self.encode([data["tokens"][row] for row in rows]), tags.to(self.classifier.weight.device))
+            )
+        return random.Random(0).sample(batches, len(batches))
 
-def encode(rows: Sequence[Mapping], vocabulary: Mapping[str, int], labels: Sequence[str]) -> list[Batch]:
-    """Give batches of sentences of like length, in random order."""
-    rows = sorted(rows, key=lambda row: -len(row["tokens"]))
-    batches = []
-    for start in range(0, len(rows), BATCH_SIZE):
-        group = rows[start : start + BATCH_SIZE]
-        ids = pad_sequence([torch.tensor([vocabulary[word.lower()] for word in row["tokens"]]) for row in group])
-        tags = pad_sequence([torch.tensor([labels.index(tag) for tag in row["tags"]]) for row in group])
-        lengths = torch.tensor([len(row["tokens"]) for row in group])
-        batches.append((ids, tags, torch.arange(len(ids))[:, None] < lengths, lengths))
-    random.Random(0).shuffle(batches)
-    return batches
+    def train_epoch(self, batches: Sequence[tuple[Tensor, ...]]) -> float:
+        optimizer = torch.optim.Adam([each for each in self.parameters() if each.requires_grad], fused=True)
+        for ids, lengths, mask, tags in batches:
+            loss = -self.crf(self(ids, lengths), tags, mask, reduction="token_mean")
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        return loss.item()  # which waits for a GPU
 
-
-def train_epoch(model: PlainTagger, batches: Sequence[Batch]) -> None:
-    optimizer = torch.optim.Adam([each for each in model.parameters() if each.requires_grad], fused=True)
-    for batch in batches:
-        model(*batch).backward()
-        optimizer.step()
-        optimizer.zero_grad()
+    @torch.inference_mode()
+    def tag_words(self, sentences: Sentences) -> list[list[str]]:
+        found = {}
+        for rows in longest_first(sentences, TAGGING_BATCH_SIZE):
+            ids, lengths, mask = self.eval().encode([sentences[row] for row in rows])
+            found.update(zip(rows, self.crf.decode(self(ids, lengths), mask), strict=True))
+        return [[self.labels[tag] for tag in found[row]] for row in range(len(sentences))]

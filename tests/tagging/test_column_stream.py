@@ -11,7 +11,8 @@ def stream(content, column=None, step=1000):
     lines, columns = content.splitlines(), ColumnStream("in", column, "new")
     found = [each for at in range(0, len(lines), step) for each in columns.add(lines[at : at + step])]
     found += columns.close()
-    return [words for words, _ in found if words], "".join(write(list(map(str.upper, words))) for words, write in found)
+    written = "".join(write(list(map(str.upper, words))) for words, write, _ in found)
+    return [words for words, *_ in found if words], written
 
 
 @pytest.mark.parametrize("step", [1, 1000])

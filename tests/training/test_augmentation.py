@@ -34,3 +34,13 @@ def test_plain_tags_vary_only_in_case():
 def test_a_bad_row_is_not_mended_by_swapping(tags, cause):
     with pytest.raises(ValueError, match=cause):
         VariedSentences([{"tokens": ["Ida", "ran"], "tags": tags}], Recipe())
+
+
+def test_epochs_take_turns_through_a_teachers_rows_beside_as_much_gold():
+    taught = [{"tokens": [str(number), "."], "tags": [None, "O"]} for number in range(12)]
+    varied, seen = VariedSentences(ROWS, Recipe(epochs=30, mention_swap=0, recase=0, run_on=0), taught), []
+    for varied.epoch in range(3):
+        rows = [varied[place] for place in range(len(varied))]
+        assert rows[:4] == 2 * ROWS
+        seen += rows[4:]
+    assert seen == taught

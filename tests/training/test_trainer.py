@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 from datasets import Dataset
@@ -15,8 +17,8 @@ ROWS = [
 
 @pytest.fixture
 def make(tiny, tmp_path):
-    def make(compute_loss_func=None, **options):
-        model, tokenizer = tiny(dropout=0.0, word_dropout=0.0)
+    def make(compute_loss_func=None, train_vectors=False, **options):
+        model, tokenizer = tiny(dropout=0.0, word_dropout=0.0, train_vectors=train_vectors)
         arguments = TrainingArguments(tmp_path, max_steps=1, save_strategy="no", use_cpu=True, **options)
         return LstmCrfTrainer(
             model,
@@ -70,3 +72,18 @@ def test_the_saved_model_has_its_tokenizer_and_no_pickle(make, tmp_path):
     make().save_model()
     assert {path.suffix for path in tmp_path.iterdir()} <= {".json", ".md", ".py", ".safetensors"}
     assert len(Tagger.from_pretrained(tmp_path).tag_words([["Ida", "flew"]])[0]) == 2
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_a_trainable_table_takes_adamws_step_in_the_rows_that_were_used(make, size):
+    settings = {"learning_rate": 0.1, "weight_decay": 0.5, "max_grad_norm": 0, "train_vectors": True}
+    trainer = make(per_device_train_batch_size=size, gradient_accumulation_steps=4 // size, **settings)
+    model, batch = copy.deepcopy(trainer.model), trainer.data_collator(ROWS)
+    before, table = model.get_input_embeddings().weight.clone(), model.get_input_embeddings().weight
+    model(**batch).loss.backward()
+    torch.optim.AdamW([table], 0.1, weight_decay=0.5).step()
+    used = torch.isin(torch.arange(len(table)), batch["vector_ids"][batch["attention_mask"] == 1])
+    trainer.train()
+    trained = trainer.model.get_input_embeddings()
+    torch.testing.assert_close(trained.weight, torch.where(used[:, None], table, before), rtol=0, atol=1e-3)
+    assert not trained.sparse and not used.all()

@@ -1,0 +1,31 @@
+"""`hf-lstmcrf export`."""
+
+import logging
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from ..training.output import check_output, replacing
+
+logger = logging.getLogger(__name__)
+
+
+def add_command(commands: Any) -> None:
+    about = "Write a tagger as one ONNX graph, with all that it needs to tag sentences without torch."
+    parser = commands.add_parser("export", help="export a tagger to ONNX", description=about)
+    parser.add_argument("model", metavar="MODEL", help="a tagger's folder or Hub id")
+    parser.add_argument("--output", metavar="DIR", type=Path, required=True, help="the folder for the export")
+    parser.add_argument("--overwrite", action="store_true", help="replace an export that is already there")
+    parser.set_defaults(run=run)
+
+
+def run(args: Namespace) -> None:
+    from ..tagging.export import MODEL_TYPE, export
+    from ..tagging.tagger import Tagger
+
+    check_output(args.output, args.overwrite, MODEL_TYPE)
+    tagger = Tagger.from_pretrained(args.model)
+    with replacing(args.output) as folder:
+        export(tagger, folder)
+    without = "" if tagger.model.context is None else "; it tags sentence by sentence, without document context"
+    logger.info(f"Wrote {args.output / 'model.onnx'}{without}")

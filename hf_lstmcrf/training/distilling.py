@@ -1,0 +1,93 @@
+"""Training sentences from plain text: the richest in names, labelled by a teacher."""
+
+import logging
+import sys
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import accumulate, chain
+from typing import Any
+
+from datasets import Dataset
+
+from ..data.corpus_sources import Reader
+from ..data.labels import label_names
+from ..errors import InputError
+from ..models.schemes import OUTSIDE, find_spans, marks_spans, split_tag, write_iob2
+from ..models.tokenization_lstmcrf import LstmCrfTokenizer
+from ..models.words import pattern_like
+from .teacher import Teacher
+
+logger = logging.getLogger(__name__)
+
+# A label that the teacher is less sure of is unknown, and training sums over it.
+_SURE = 0.8
+
+Sentence = tuple[str, ...]
+
+
+def distil(name: str, corpus: Sequence[str], train: Dataset, others: Iterable[Dataset], words: int) -> list[dict]:
+    """Give rows of "tokens" and "tags" from `corpus`: about `words` words, or all if that is 0.
+
+    No sentence of `train` or of the `others` splits is among them.
+    """
+    teacher, labels = Teacher(name), label_names(train)
+    kinds = _shared_kinds(name, teacher.labels, labels)
+    gold = train[:]["tokens"]
+    splitter = LstmCrfTokenizer.from_words([], pattern_like(Counter(chain.from_iterable(gold))))
+    taken = set(map(tuple, chain(gold, *(split[:]["tokens"] for split in others))))
+    found = [each for each in dict.fromkeys(_sentences(corpus, splitter)) if each not in taken]
+    if not found:
+        raise InputError("the corpus has no sentence for the teacher to label, beside those of the tagged data")
+    ranked = _richest_first(found) if marks_spans(labels) else found
+    before = accumulate(map(len, ranked), initial=0)
+    chosen = [each for each, count in zip(ranked, before, strict=False) if not words or count < words]
+    counts = (f"{sum(map(len, each)):,}" for each in (chosen, found))
+    logger.info("The teacher labels %s of the corpus's %s words; its answers are kept in %s", *counts, teacher.folder)
+    return [
+        {"tokens": list(sentence), "tags": _tags(*answer, kinds, marks_spans(labels))}
+        for sentence, answer in zip(chosen, teacher.label(chosen), strict=True)
+    ]
+
+
+def _kinds(labels: Sequence[str]) -> set[str]:
+    if not marks_spans(labels):
+        return set(labels)
+    return {parts[1] for label in labels if label != OUTSIDE and (parts := split_tag(label))}
+
+
+def _shared_kinds(name: str, theirs: Sequence[str], ours: Sequence[str]) -> set[str]:
+    """Give the data's types. The teacher must know them all, or it would teach that their entities are none."""
+    known, wanted = _kinds(theirs), _kinds(ours)
+    if wanted - known or marks_spans(theirs) != marks_spans(ours):
+        raise InputError(f"{name}: a teacher needs the data's labels, {', '.join(ours)}, but has {', '.join(theirs)}")
+    if extra := sorted(known - wanted):
+        logger.info(f"The data lacks these types of the teacher, which are not learned: {', '.join(extra)}")
+    return wanted
+
+
+def _tags(labels: list[str], confidences: list[float], kinds: Collection[str], has_spans: bool) -> list[Any]:
+    if has_spans:
+        labels = write_iob2([span for span in find_spans(labels) if span.type in kinds], len(labels))
+    pairs = zip(labels, confidences, strict=True)
+    return [label if confidence >= _SURE and (has_spans or label in kinds) else None for label, confidence in pairs]
+
+
+def _sentences(corpus: Sequence[str], splitter: LstmCrfTokenizer) -> Iterator[Sentence]:
+    line: list[str] = []
+    for items, ends, is_split in chain.from_iterable(map(Reader().read, corpus)):
+        line += items
+        if (ends or not items) and line:
+            for words in [line] if is_split else (words for words, _ in splitter.split_sentences(" ".join(line))):
+                yield tuple(map(sys.intern, words))
+            line = []
+
+
+def _richest_first(sentences: list[Sentence]) -> list[Sentence]:
+    """Order sentences by their density of capitalised words, among which a rare one counts for more."""
+
+    def names(sentence: Sentence) -> set[str]:
+        return {word for word in sentence[1:] if word.istitle() and word.lower() not in common}
+
+    counts = Counter(chain.from_iterable(sentences))
+    common = {word for word, count in counts.items() if word.islower() and count > counts[word.title()]}
+    return sorted(sentences, key=lambda each: -sum(counts[word] ** -0.25 for word in names(each)) / (len(each) + 10))
