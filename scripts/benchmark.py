@@ -20,6 +20,7 @@ from benchmarks.measure import Pass, Row, Setup
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
+from transformers import logging
 
 from hf_lstmcrf import load_tagged
 from hf_lstmcrf.errors import InputError
@@ -81,6 +82,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.error(str(error))
     if not {"train", "test"} <= set(data):
         parser.error(f"{options['data']} needs a training and a test split, but has: {', '.join(data)}")
+    logging.disable_progress_bar()
     chosen, splits = options.pop("only"), {name: data[name][:] for name in ("train", "test")}
     setup, rows = Setup(**options, **splits), []
     for work in chosen:

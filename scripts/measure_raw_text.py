@@ -52,7 +52,7 @@ report("gold words", gold, locate(texts, data["tokens"], tagger.tag_words(data["
 report("raw lines", gold, tag_raw(tagger, texts))
 
 data = load_tagged(args.documents)["validation"][:]
-data["predicted"] = tagger.tag_words(data["tokens"])
+data["predicted"] = tagger.tag_words(data["tokens"], documents=data["document_id"])
 rows = defaultdict(list)
 for row, document in enumerate(data["document_id"]):
     rows[document].append(row)

@@ -14,7 +14,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", nargs="?", default="conll2003", help="a Hub data set or a folder, with three splits")
 parser.add_argument("--vectors", help="a SkipGramModel or a vector file; without it they are trained on the data")
 parser.add_argument("--output", required=True)
-parser.add_argument("--epochs", type=int, default=40)
+parser.add_argument("--epochs", type=int, default=80)
 args = parser.parse_args()
 
 set_seed(0)
@@ -45,4 +45,4 @@ with tempfile.TemporaryDirectory() as checkpoints:
     )
     trainer.train()
     trainer.save_model(args.output)
-    print(trainer.evaluate(data["test"], metric_key_prefix="test"))
+    print(trainer.evaluate(data["test"], metric_key_prefix="test"))  # sentence by sentence

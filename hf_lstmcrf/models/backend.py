@@ -4,6 +4,7 @@ import ctypes
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -34,6 +35,12 @@ def to_array(tensor: torch.Tensor) -> np.ndarray:
 def at_least_float32(tensor: torch.Tensor) -> torch.Tensor:
     """Widen half precision, in which long sums lose their digits."""
     return tensor if tensor.dtype in (torch.float32, torch.float64) else tensor.float()
+
+
+def full_precision(tensor: torch.Tensor) -> AbstractContextManager:
+    """Turn autocast off on `tensor`'s device."""
+    device = tensor.device.type
+    return torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
 
 
 def count_parts(work: int, grain: int) -> int:

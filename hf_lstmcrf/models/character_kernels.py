@@ -9,6 +9,23 @@ from numpy import ndarray as Array
 from .simd import LANES, inline, kernel, load_upto, maximum, splat, store_upto
 
 
+@kernel
+def renumber(ids: Array, alphabet: int) -> tuple[Array, Array]:
+    """Give the ids that are in use, and `ids` as places among those. Padding stays 0."""
+    places, used, count = np.zeros(alphabet, np.int64), np.zeros(alphabet, np.int64), 1
+    numbers = np.zeros(ids.shape, np.int64)
+    for word in range(len(ids)):
+        for at in range(ids.shape[1]):
+            old = ids[word, at]
+            if not 0 <= old < alphabet:
+                raise IndexError("a character's id is out of range")
+            if old and not places[old]:
+                places[old], used[count] = count, old
+                count += 1
+            numbers[word, at] = places[old]
+    return used[:count], numbers
+
+
 @inline
 def _windows(ids: Array, word: int) -> int:
     count = 1

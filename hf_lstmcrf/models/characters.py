@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from .backend import at_least_float32, to_array, use_kernels
+from .backend import at_least_float32, full_precision, to_array, use_kernels
 from .spelling import ALPHABET, SHAPES
 
 SHAPE_SIZE = 16
@@ -43,16 +43,14 @@ class CharacterEncoder(nn.Module):
 
     def forward(self, char_ids: Tensor) -> Tensor:
         """Encode `(words, WIDTH)` ids."""
-        shapes = self.shapes(char_ids[:, 0])
+        shapes = nn.functional.embedding(char_ids[:, 0], self.shapes.weight)
         if use_kernels(at_least_float32(shapes)):
-            # Only the characters in use are projected. The look-up also checks the ids for the kernel.
-            ids = to_array(char_ids)
-            counts = np.bincount(ids.ravel(), minlength=1)
-            counts[0] = 1  # padding stays 0
-            with torch.autocast("cpu", enabled=False):
-                table = at_least_float32(self._table(torch.from_numpy(counts.nonzero()[0])))
-            numbers = np.cumsum(counts > 0) - 1
-            pooled = _Pool.apply(table, numbers[ids])
+            from .character_kernels import forward, renumber
+
+            # Only the characters in use are projected.
+            used, ids = renumber(to_array(char_ids), ALPHABET)
+            table = at_least_float32(self._table(torch.from_numpy(used)))
+            pooled = _Pool.apply(table, ids) if table.requires_grad else torch.from_numpy(forward(to_array(table), ids))
         else:
             table = self._table(torch.arange(ALPHABET, device=char_ids.device))
             windows = table[char_ids[:, :-2], 0] + table[char_ids[:, 1:-1], 1] + table[char_ids[:, 2:], 2]
@@ -62,4 +60,6 @@ class CharacterEncoder(nn.Module):
         return torch.cat([pooled.tanh().to(shapes.dtype), shapes], 1)
 
     def _table(self, ids: Tensor) -> Tensor:
-        return self.windows(self.embeddings(ids)).unflatten(1, (3, -1))
+        embedded = nn.functional.embedding(ids, self.embeddings.weight)
+        with full_precision(ids):
+            return nn.functional.linear(embedded, self.windows.weight).view(len(ids), 3, -1)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .backend import full_precision
 from .layout import Layout
 from .spelling import CASES, MIXERS, caseless_keys
 from .transitions import States
@@ -21,10 +22,10 @@ _FLOOR = 1e-3
 
 
 class Words(NamedTuple):
-    """The sentences of `layout`, which `index` spells in the rows of `char_ids`, and each sentence's document."""
+    """The sentences of `layout`, which `places` spells in the rows of `char_ids`, and each sentence's document."""
 
     char_ids: np.ndarray
-    index: np.ndarray
+    places: np.ndarray
     layout: Layout
     documents: np.ndarray
 
@@ -54,7 +55,7 @@ class DocumentContext(nn.Module):
         """Give the emissions in context, from the marginals `(words, states)` that they lead to without it."""
         rows, features = _features(marginals, states, len(self.out_bias), words)
         weights = [each.to(emissions.dtype) for each in self.buffers()]
-        with torch.autocast(emissions.device.type, enabled=False):
+        with full_precision(emissions):
             changes = nn.functional.linear(nn.functional.linear(features, *weights[:2]).relu(), *weights[2:])
         return emissions.index_put((rows,), changes[:, : emissions.shape[1]], accumulate=True)
 
@@ -64,7 +65,7 @@ def _features(marginals: Tensor, states: States, room: int, words: Words) -> tup
     """Give the rows that take part, and what the network reads for each."""
     lengths, device = words.layout.lengths, marginals.device
     sentence = np.repeat(np.arange(len(lengths)), lengths)
-    word, shape = caseless_keys(words.char_ids)[words.index], words.char_ids[words.index, 0]
+    word, shape = caseless_keys(words.char_ids)[words.places], words.char_ids[words.places, 0]
     document = words.documents[sentence] * MIXERS[0]
     inside = marginals[:, torch.as_tensor(states.is_inside, device=device)].sum(1)
     _, same = np.unique(document + word, return_inverse=True)

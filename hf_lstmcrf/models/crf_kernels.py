@@ -55,8 +55,12 @@ def viterbi(
     rows: Array,
     offsets: Array,
     path: Array,
+    leads: Array,
 ) -> bool:
-    """Write each sequence's best tags into `path[row]`, and say whether each has a possible path."""
+    """Write each sequence's best tags into `path[row]`, and say whether each has a possible path.
+
+    Unless `leads` is empty, `leads[row]` is by how much that path beats the best that joins it just after the row.
+    """
     tags = len(start)
     width = _round_up(tags, LANES)
     scores = _join(start, transitions, end, legal)
@@ -90,14 +94,17 @@ def viterbi(
         # Finding one column's best again is cheaper than keeping a pointer for every column.
         tag = tags
         for t in range(length - 1, -1, -1):
-            after, tag, highest = tag, 0, np.float32(-np.inf)
+            after, tag, highest, second = tag, 0, np.float32(-np.inf), np.float32(-np.inf)
             for i in range(tags):
                 score = best[t, i] + scores[i, after]
+                second = max(second, min(score, highest))
                 if score > highest:
                     tag, highest = i, score
             if highest == -np.inf:
                 return False
             path[rows[first + t]] = tag
+            if len(leads):
+                leads[rows[first + t]] = highest - second
     return True
 
 

@@ -3,6 +3,7 @@
 A `Layout` counts rows as if the emissions were flat.
 """
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from .transitions import UNKNOWN
 
 # Cells (rows times tags) that make a thread worth its start.
 _GRAIN = 40_000
+_NO_LEADS = np.empty(0, np.float32)
 
 
 class _Declined(Exception):
@@ -87,8 +89,11 @@ def negative_log_likelihood(
     return losses
 
 
-def best_path(emissions: Tensor, chain: Chain, layout: Layout) -> Tensor:
-    """Give each row's tag on its sequence's best path, and -100 for a row of no sequence."""
+def best_path(emissions: Tensor, chain: Chain, layout: Layout, leads: np.ndarray = _NO_LEADS) -> Tensor:
+    """Give each row's tag on its sequence's best path, and -100 for a row of no sequence.
+
+    The kernel also fills any `leads`: a sequence's least is by how much its best path beats the second best.
+    """
     if len(layout.rows) and not use_kernels(emissions):
         return portable_viterbi(emissions.flatten(0, -2), chain, layout).view(emissions.shape[:-1])
     path = np.empty(emissions.shape[:-1], np.int64)
@@ -97,25 +102,32 @@ def best_path(emissions: Tensor, chain: Chain, layout: Layout) -> Tensor:
         from .crf_kernels import viterbi
 
         arrays, pieces = _arrays(emissions, chain, layout), layout.split(_GRAIN // len(chain.legal) + 1)
-        if not all(run_parts(lambda part: viterbi(*arrays, pieces[part], path.ravel()), len(pieces))):
+        if not all(run_parts(lambda part: viterbi(*arrays, pieces[part], path.ravel(), leads), len(pieces))):
             raise ValueError(NO_PATH)
     return torch.from_numpy(path).to(emissions.device)
+
+
+def _posterior(
+    emissions: Tensor, chain: Chain, layout: Layout, path: Tensor | None, temperature: float = 1.0
+) -> tuple[Tensor, Tensor]:
+    from .crf_kernels import posterior
+
+    *scores, legal, rows = _arrays(emissions, chain, layout)
+    arrays = *(each / np.float32(temperature) for each in scores), legal, rows
+    pieces = layout.split(_GRAIN // emissions.shape[1] + 1)
+    tags = np.empty(0, np.int64) if path is None else to_array(path)
+    marginals, follows = np.zeros(emissions.shape, np.float32), np.zeros(len(emissions), np.float32)
+    if not all(run_parts(lambda part: posterior(*arrays, pieces[part], tags, marginals, follows), len(pieces))):
+        raise _Declined
+    return torch.from_numpy(marginals), torch.from_numpy(follows)
 
 
 class _Posterior(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, emissions: Tensor, start: Tensor, transitions: Tensor, end: Tensor, rest: tuple) -> tuple:
-        from .crf_kernels import posterior
-
         ctx.legal, ctx.layout, path = rest
         ctx.save_for_backward(emissions, start, transitions, end)
-        arrays = _arrays(emissions, Chain(start, transitions, end, ctx.legal), ctx.layout)
-        pieces = ctx.layout.split(_GRAIN // emissions.shape[1] + 1)
-        tags = np.empty(0, np.int64) if path is None else to_array(path)
-        results = np.zeros(emissions.shape, np.float32), np.zeros(len(emissions), np.float32)
-        if not all(run_parts(lambda part: posterior(*arrays, pieces[part], tags, *results), len(pieces))):
-            raise _Declined
-        marginals, follows = map(torch.from_numpy, results)
+        marginals, follows = _posterior(emissions, Chain(start, transitions, end, ctx.legal), ctx.layout, path)
         ctx.mark_non_differentiable(follows)
         return marginals, follows
 
@@ -137,6 +149,9 @@ def probabilities(
     The marginal of a run's first tag, times the second result for its other tags, is the probability of the run.
     Every score is first divided by `temperature`.
     """
+    if use_kernels(emissions) and len(layout.rows) and not torch.is_grad_enabled():
+        with suppress(_Declined):
+            return _posterior(emissions, chain, layout, path, temperature)
     if temperature != 1:
         emissions, chain = emissions / temperature, Chain._make([*(s / temperature for s in chain[:3]), chain.legal])
     if len(layout.rows) == 0:

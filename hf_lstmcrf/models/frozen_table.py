@@ -26,7 +26,8 @@ class FrozenTable(nn.Module):
 
     def forward(self, ids: Tensor) -> Tensor:
         """Give the vectors of `ids`."""
-        return nn.functional.embedding(ids, self.weight).to(self.scale.dtype).mul_(self.scale[ids, None])
+        scale = torch.embedding(self.scale.view(-1, 1), ids)
+        return torch.embedding(self.weight, ids).to(scale.dtype).mul_(scale)
 
     def extra_repr(self) -> str:
         return f"{self.num_embeddings}, {self.embedding_dim}"

@@ -20,11 +20,13 @@ _WEIGHTS = [
 ]
 
 
-def _run(kernel: Callable[[int, int, int], Any], layout: Layout) -> None:
-    """Call `kernel(direction, share, shares)` for both directions, in as many shares as threads are worth it."""
+def _run(layout: Layout, *phases: Callable[[int, int, int], Any]) -> list:
+    """Call each `phase(direction, share, shares)` for both directions, in as many shares as threads are worth it."""
     threads = count_parts(len(layout.rows), _GRAIN)
     shares = max(1, min(threads // 2, len(layout.longest_first)))
-    run_parts(lambda part: kernel(part % 2, part // 2, shares), 2 * shares, parallel=threads > 1)
+    if shares == 1:  # then no phase has to wait for another thread's
+        return run_parts(lambda direction: [phase(direction, 0, 1) for phase in phases][-1], 2, parallel=threads > 1)
+    return [run_parts(lambda part, phase=phase: phase(part % 2, part // 2, shares), 2 * shares) for phase in phases][-1]  # type: ignore[misc]
 
 
 def _forward(
@@ -36,13 +38,13 @@ def _forward(
 
     size = weights[1].shape[1]
     out = np.empty((len(index), 2 * (size if head is None else len(head))), np.float32)
-    projected = np.empty((2, len(inputs), 4 * size), np.float32)
+    projected = [np.empty((len(inputs), 4 * size), np.float32) for _ in range(2)]
     kept = [np.empty((2, len(index) if keep else 0, columns), np.float32) for columns in (4 * size, size, size)]
     heads = (np.empty((0, 2 * size), np.float32) if head is None else head).reshape(-1, 2, size)
 
     def project(direction: int, share: int, shares: int) -> None:
         rows = slice(len(inputs) * share // shares, len(inputs) * (share + 1) // shares)
-        product(inputs[rows], weights[4 * direction].T, rough, projected[direction, rows])
+        product(inputs[rows], weights[4 * direction].T, rough, projected[direction][rows])
 
     def recur(direction: int, share: int, shares: int) -> None:
         _, recurrent, bias, other_bias = weights[4 * direction : 4 * direction + 4]
@@ -50,8 +52,7 @@ def _forward(
         order, stores = layout.longest_first[share::shares].copy(), (each[direction] for each in kept)
         forward(projected[direction], index, *own, layout.offsets, order, direction, out, *stores)
 
-    _run(project, layout)
-    _run(recur, layout)
+    _run(layout, project, recur)
     return out, kept
 
 
@@ -80,7 +81,9 @@ class _Kernels(torch.autograd.Function):
             )
             backward(given, packed(weights[4 * direction + 1], rough), layout.offsets, order, direction, *own)
 
-        def multiply(direction: int) -> list[Array]:
+        def multiply(direction: int, share: int, _: int) -> list[Array]:
+            if share:
+                return []
             by_projected, by_bias = gather(by_gates[direction], index, len(inputs))
             return [
                 product(by_projected, weights[4 * direction][:, ctx.fixed :], rough),
@@ -90,8 +93,7 @@ class _Kernels(torch.autograd.Function):
                 by_bias.copy(),
             ]
 
-        _run(recur, layout)
-        (by_first, *first), (by_second, *second) = run_parts(multiply, 2)
+        (by_first, *first), (by_second, *second) = _run(layout, recur, multiply)[:2]
         by_inputs = np.zeros_like(inputs)
         np.add(by_first, by_second, out=by_inputs[:, ctx.fixed :])
         return None, *map(torch.from_numpy, (by_inputs, *first, *second))

@@ -7,13 +7,21 @@ from numpy import ndarray as Array
 from .matrix_kernels import multiply, pack, round_columns, round_rows
 from .simd import HAS_PAIRS
 
-# With fewer rows, packing the right factor takes longer than the product.
-_FEW_ROWS = 48
+# With so few rows it is quicker to pack those than the right factor.
+_FEW_ROWS = 32
+# Rows that are rounded at a time, so that the copy stays in the cache.
+_MANY_ROWS = 960
+
+
+def _ones(count: int) -> Array:
+    ones = np.empty(count, np.float32)
+    ones.fill(1)  # np.ones takes thrice as long
+    return ones
 
 
 def _vectors(matrix: Array, rough: bool) -> tuple[Array, int, int, Array]:
     """Give a matrix's rows as the `left` of `multiply`."""
-    (count, depth), units = matrix.shape, np.ones(len(matrix), np.float32)
+    (count, depth), units = matrix.shape, _ones(len(matrix))
     if not matrix.flags.f_contiguous or matrix.flags.c_contiguous:
         matrix = np.ascontiguousarray(matrix)
         if not rough:
@@ -40,8 +48,13 @@ def packed(matrix: Array, rough: bool) -> tuple[Array, Array]:
 def product(left: Array, right: Array, rough: bool, out: Array | None = None) -> Array:
     """Give `left @ right`. `rough` rounds the factors to 16 bits, which halves the time and errs by about 1e-4."""
     out = np.empty((len(left), right.shape[1]), np.float32) if out is None else out
-    if HAS_PAIRS and (rough or len(left) >= _FEW_ROWS):
-        multiply(_vectors(left, rough), len(left), packed(right, rough), out)
+    if HAS_PAIRS and len(left) <= _FEW_ROWS < right.shape[1]:
+        out[:] = product(right.T, left.T, rough).T
+    elif HAS_PAIRS:
+        factor = packed(right, rough)
+        for first in range(0, len(left), _MANY_ROWS):
+            rows = left[first : first + _MANY_ROWS]
+            multiply(_vectors(rows, rough), len(rows), factor, out[first:])
     else:  # other processors have better libraries than the kernels
         torch.mm(torch.from_numpy(left), torch.from_numpy(right), out=torch.from_numpy(out))
     return out

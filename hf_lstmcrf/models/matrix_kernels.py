@@ -9,7 +9,20 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from .simd import LANES, add_products, inline, kernel, load, load_upto, splat, store_upto, to_floats, to_pairs, total
+from .simd import (
+    LANES,
+    add_products,
+    inline,
+    kernel,
+    load,
+    load_upto,
+    splat,
+    store_upto,
+    to_floats,
+    to_pairs,
+    total,
+    transpose,
+)
 
 # Six rows of sums this wide, and one row of the right factor, fill the vector registers.
 _PANEL = 64 if LANES == 16 else 16
@@ -33,7 +46,7 @@ def read(array: Array, at: int, left: int) -> Any:
 
 
 @inline
-def _unit(squares: float) -> float:
+def _unit(squares: float) -> np.float32:
     return np.float32(np.sqrt(squares) / _LENGTH + 1e-25)
 
 
@@ -82,7 +95,10 @@ def _panel(column: int, columns: int) -> int:
 
 @kernel
 def pack(flat: Array, along: int, across: int, depth: int, columns: int) -> Array:
-    """Cut a right factor into panels, each contiguous. Its element `(k, j)` is `flat[k * along + j * across]`."""
+    """Cut a right factor into panels, each contiguous.
+
+    Its element `(k, j)` is `flat[k * along + j * across]`, and one of the two steps is 1.
+    """
     packed = zeros((columns + LANES - 1) // LANES * LANES, depth)
     target, column = packed.ravel(), 0
     while column < columns:
@@ -93,12 +109,15 @@ def pack(flat: Array, along: int, across: int, depth: int, columns: int) -> Arra
                 part = load_upto(flat, k * along + column, _PANEL, used)
                 store_upto(packed, column * depth + k * width, part, used)
         else:
-            for first in range(0, depth, 32):
-                for j in range(used):
-                    for k in range(first, min(first + 32, depth)):
+            for j in range(0, used, LANES):
+                whole = depth // LANES * LANES if j + LANES <= used else 0
+                at, to = (column + j) * across, column * depth + j
+                for k in range(0, whole, LANES):
+                    transpose(flat, at + k, across, packed, to + k * width, width)
+                for lane in range(min(LANES, used - j)):
+                    for k in range(whole, depth):
                         # Unsigned, which spares numba's test for a negative index.
-                        value = flat[np.uint64(k * along + (column + j) * across)]
-                        target[np.uint64(column * depth + k * width + j)] = value
+                        target[np.uint64(to + lane + k * width)] = flat[np.uint64(at + lane * across + k)]
         column += width
     return packed
 

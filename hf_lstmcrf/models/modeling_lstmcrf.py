@@ -11,7 +11,7 @@ from transformers import initialization as init
 from transformers.modeling_outputs import BaseModelOutput, TokenClassifierOutput
 from transformers.utils import can_return_tuple, logging
 
-from .backend import at_least_float32
+from .backend import at_least_float32, full_precision
 from .batch import Batch
 from .checkpoint import WholeModel, hub_options, padded_size
 from .configuration_lstmcrf import LstmCrfConfig
@@ -199,12 +199,10 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
     @property
     def states(self) -> States:
         """The chain's states: those that the head trained with, else those of the config's labels."""
-        if 2 * self.config.num_labels != self.crf.num_tags:
-            raise ValueError(
-                f"the config has {self.config.num_labels} labels, but the head {self.crf.num_tags // 2}: use set_labels"
-            )
-        trained = self.config.trained_labels or ()
-        return states_of(tuple(trained) if len(trained) == self.config.num_labels else self.config.label_names)
+        count, room, trained = len(self.config.id2label), self.crf.num_tags // 2, self.config.trained_labels or ()
+        if count != room:
+            raise ValueError(f"the config has {count} labels, but the head {room}: use set_labels")
+        return states_of(tuple(trained) if len(trained) == count else self.config.label_names)
 
     def head(self) -> tuple[Tensor, Tensor, Chain]:
         """Give the weight and the bias that turn the encoder's last states into emissions, and the chain for those."""
@@ -255,7 +253,7 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
             self.config.trained_labels = list(self.config.label_names)
         states, layout = self.states, batch.layout
         weight, bias, chain = self.head()
-        with torch.autocast(last.device.type, enabled=False):
+        with full_precision(last):
             emissions = nn.functional.linear(at_least_float32(self.encoder.drop(last)), weight, bias)
         if self.context is not None and document_ids is not None and len(last) and not self.training:
             emissions = self.in_context(emissions, chain, batch.words(document_ids))

@@ -66,8 +66,8 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: _Vect
     return _broadcast(builder, context.cast(builder, value, given, vector.dtype), vector.lanes)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, vector: _Vector) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+def _address(context: Any, builder: Any, signature: Any, args: Any, vector: _Vector, place: int = 0) -> Any:
+    data = context.make_array(signature.args[place])(context, builder, args[0]).data
     return builder.bitcast(builder.gep(data, [args[1]]), context.get_value_type(vector).as_pointer())
 
 
@@ -143,6 +143,28 @@ def store_upto(_: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
                 )
 
     return (types.void(array, types.intp, vector, types.intp), generate) if array.dtype == vector.dtype else None
+
+
+@intrinsic
+def transpose(_: Any, source: Any, at: Any, step: Any, target: Any, to: Any, stride: Any) -> Any:
+    """`transpose(source, at, step, target, to, stride)`: copy a square of `LANES` rows, with rows as columns."""
+    vector, half = _Vector(source.dtype, LANES), LANES // 2
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def row(side: int, number: int) -> Any:
+            index = builder.add(args[side + 1], builder.mul(args[side + 2], args[side + 2].type(number)))
+            return _address(context, builder, signature, (args[side], index), vector, side)
+
+        rows, kind = [builder.load(row(0, number), align=1) for number in range(LANES)], ir.IntType(32)
+        zips = [
+            ir.VectorType(kind, LANES)([n // 2 + first + n % 2 * LANES for n in range(LANES)]) for first in (0, half)
+        ]
+        for _ in range(half.bit_length()):
+            rows = [builder.shuffle_vector(rows[n], rows[n + half], lanes) for n in range(half) for lanes in zips]
+        for number, each in enumerate(rows):
+            builder.store(each, row(3, number), align=1)
+
+    return types.void(source, types.intp, types.intp, target, types.intp, types.intp), generate
 
 
 @intrinsic

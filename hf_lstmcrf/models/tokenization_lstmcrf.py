@@ -41,7 +41,7 @@ class LstmCrfTokenizer(TokenizersBackend):
     def from_words(cls, words: Iterable[str], pattern: str = WORD_PATTERN) -> Self:
         """Build a tokenizer whose vocabulary is padding, the unknown token, then the distinct `words` in order.
 
-        `pattern` matches each word of a raw text.
+        `pattern` matches each word of a raw text, and no space.
         """
         vocabulary = {word: number for number, word in enumerate(dict.fromkeys(chain([PAD, UNK], words)))}
         # No piece starts with this prefix, so WordPiece keeps words whole. With WordLevel the pipeline would
@@ -70,12 +70,6 @@ class LstmCrfTokenizer(TokenizersBackend):
     def split_words(self, text: str) -> list[tuple[str, tuple[int, int]]]:
         """Give the words of a text, each with its start and end."""
         return self.backend_tokenizer.pre_tokenizer.pre_tokenize_str(whole(text))
-
-    def split_sentences(self, text: str) -> list[tuple[Sequence[str], Sequence[tuple[int, int]]]]:
-        """Give the sentences of a text, each as its words and their starts and ends."""
-        words, places = tuple(zip(*self.split_words(text), strict=True)) or ((), ())
-        bounds = [*sentence_starts(text, [start for start, _ in places]), len(words)]
-        return [(words[first:after], places[first:after]) for first, after in pairwise(bounds)]
 
     def encode_words(self, words: Sequence[str]) -> dict[str, np.ndarray]:
         """Give the model's inputs for each word, with no batch axis."""

@@ -1,6 +1,7 @@
 """Tagging items, and writing them as JSON Lines, columns, a page or text for a terminal."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -12,6 +13,7 @@ from ..models.schemes import find_spans, marks_spans
 from .highlight import CONTROLS, STYLE, highlight_text, paragraph_html, visible
 from .inputs import Fields, Item
 from .lattice import word_spans
+from .splitting import split_texts
 from .tagger import Tagger
 
 _PAGE = Markup("""<!DOCTYPE html>
@@ -55,7 +57,7 @@ class Formats:
             yield CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
     def conll(self, items: list[Item]) -> Iterator[str]:
-        sentences = [each for pair in _numbered(items) for each in self._sentences(*pair)]
+        sentences = list(self._sentences(items))
         cells = {label: _cell(label) for label in self.tagger.model.config.label_names}
         for (item, words, _), found in zip(sentences, self._tags(sentences), strict=True):
             tags = [cells[tag] for tag in found]
@@ -79,14 +81,17 @@ class Formats:
         tags = iter(self._tags(given))
         return [next(entities if isinstance(item.content, str) else tags) for item in items]
 
-    def _tags(self, sentences: list[_Sentence]) -> list[list[str]]:
+    def _tags(self, sentences: Sequence[_Sentence]) -> list[list[str]]:
         words, documents = [each[1] for each in sentences], [each[2] for each in sentences] if self.context else None
         return self.tagger.tag_words(words, documents=documents, recall_bias=self.recall_bias)
 
-    def _sentences(self, item: Item, document: int) -> list[_Sentence]:
-        if isinstance(item.content, str):
-            return [(item, each.words, document) for each in self.tagger.split(item.content)]
-        return [(item, item.content, document)]
+    def _sentences(self, items: list[Item]) -> Iterator[_Sentence]:
+        texts, split = [item.content if isinstance(item.content, str) else "" for item in items], defaultdict(list)
+        for sentence in split_texts(self.tagger.tokenizer, texts):
+            split[sentence.text].append(sentence.words)
+        for place, (item, document) in enumerate(_numbered(items)):
+            for words in split[place] if isinstance(item.content, str) else [item.content]:
+                yield item, words, document
 
     def _shown(self, items: list[Item]) -> Iterator[tuple[str, list]]:
         spans = find_spans if marks_spans(self.tagger.model.config.label_names) else word_spans

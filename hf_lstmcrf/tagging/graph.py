@@ -46,10 +46,8 @@ class _Graph:
 
     def build(self, name: str, inputs: dict[str, tuple], outputs: dict[str, tuple]) -> onnx.GraphProto:
         """Both sides give each name's type and shape."""
-        sides = (
-            [helper.make_tensor_value_info(key, *kind) for key, kind in side.items()] for side in (inputs, outputs)
-        )
-        return helper.make_graph(self.nodes, name, *sides, self.constants)
+        given, made = ([helper.make_tensor_value_info(key, *each[key]) for key in each] for each in (inputs, outputs))
+        return helper.make_graph(self.nodes, name, given, made, self.constants)
 
 
 @torch.no_grad()

@@ -156,7 +156,7 @@ def _sentences(name: str, lines: _Lines, fields: Fields) -> Iterator[Item | None
         if each is not None:
             waiting.append(each[1])
             continue
-        yield from (Item(words, None, *rest) for words, *rest in stream.add(waiting))
+        yield from (Item(each[0], None, *each[1:]) for each in stream.add(waiting))
         yield None
         waiting = []
-    yield from (Item(words, None, *rest) for words, *rest in stream.close())
+    yield from (Item(each[0], None, *each[1:]) for each in stream.close())

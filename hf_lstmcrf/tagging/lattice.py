@@ -22,8 +22,10 @@ from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.transitions import legal_transitions
 from ..models.word_ids import number_words
 
-# From here on, rounding the LSTM's weights to integers takes less time than it saves.
-_MANY_WORDS = 5_000
+# From here on the LSTM multiplies in integers, which halves its time and moves a probability by about 1e-4.
+_MANY_WORDS = 10_000
+# A best path that leads by less may owe that to the rounding.
+_CLOSE = 0.02
 
 
 class Encoded:
@@ -49,8 +51,7 @@ class Encoded:
 class Lattice:
     """One run of the network. A path is a tensor of one state a word, for all the sentences.
 
-    `documents` has an id for each sentence. `rough` allows quicker arithmetic, which is good enough for tags but not
-    for exact probabilities.
+    `documents` has an id for each sentence.
     """
 
     @torch.inference_mode()
@@ -60,11 +61,12 @@ class Lattice:
         tokenizer: LstmCrfTokenizer,
         sentences: Sequence[Sequence[str]],
         documents: Sequence[Hashable] | None = None,
-        rough: bool = False,
     ) -> None:
         text = Encoded(tokenizer, sentences)
         self.layout = text.layout
-        self.emissions, self.chain = text.score(model, rough and len(text.index) >= _MANY_WORDS)
+        self._given, self._is_rough = (model, tokenizer, sentences), len(text.index) >= _MANY_WORDS
+        self._first, self.chain = text.score(model, self._is_rough)
+        self.emissions = self._first
         if documents is not None and len(set(documents)) < len(sentences):
             words = text.words(np.array(number_documents(documents)))
             self.emissions = model.in_context(self.emissions, self.chain, words)
@@ -97,7 +99,20 @@ class Lattice:
         if recall_bias:
             outside = torch.as_tensor(self._tags == OUTSIDE, device=emissions.device)
             emissions = emissions - recall_bias * self.temperature * outside
-        return best_path(emissions, self.chain, self.layout)
+        leads = np.full(len(emissions) * self._is_rough, np.inf, np.float32)
+        path = best_path(emissions, self.chain, self.layout, leads)
+        if self._is_rough and len(close := np.flatnonzero(leads < _CLOSE)):
+            self._settle(np.unique(self.layout.offsets.searchsorted(close, "right") - 1), emissions, path)
+        return path
+
+    @torch.inference_mode()
+    def _settle(self, numbers: np.ndarray, emissions: Tensor, path: Tensor) -> None:
+        """Decode some sentences again in float32, so that a large call gives the tags of a small one."""
+        (model, tokenizer, sentences), offsets = self._given, self.layout.offsets
+        text = Encoded(tokenizer, [sentences[number] for number in numbers])
+        rows = torch.cat([torch.arange(offsets[number], offsets[number + 1]) for number in numbers])
+        exact = text.score(model, rough=False)[0]
+        path[rows] = best_path(emissions[rows] - self._first[rows] + exact, self.chain, text.layout)
 
     def score(self, tags: Sequence[Sequence[str | None]]) -> Iterator[list[tuple[Span, float]]]:
         """Give the spans of each sentence's `tags`, of any scheme, with their probabilities: 0 for an unknown type."""

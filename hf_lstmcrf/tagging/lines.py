@@ -15,7 +15,7 @@ from ..errors import InputError
 STANDARD_INPUT = "standard input"
 
 # Bytes: about one pass of the network.
-_BLOCK = 1 << 18
+_BLOCK = 1 << 19
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 
 # More words share more of the work on distinct words, and take more memory (about 1 kB each).
-WORDS_A_PASS = 100_000
+WORDS_A_PASS = 120_000
+CHARACTERS_A_PASS = 550_000
 
 
 def in_passes(

@@ -4,7 +4,6 @@ import pickle
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from itertools import islice
-from operator import itemgetter
 from os import PathLike
 from typing import Any, NamedTuple, Self, TypedDict
 
@@ -16,8 +15,9 @@ from ..models.schemes import Span
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from .calibration import fit_temperature
 from .lattice import Lattice
-from .passes import WORDS_A_PASS, document_ids, in_passes, whole_documents
+from .passes import CHARACTERS_A_PASS, WORDS_A_PASS, document_ids, in_passes, whole_documents
 from .results import Results, TextEntities
+from .splitting import split_texts
 
 Sentences = Iterable[Sequence[str]]
 Tags = Iterable[Sequence[str | None]]
@@ -48,6 +48,12 @@ def _listed(items: Any, expected: str) -> Any:
     if type(items) is not list and (isinstance(items, str | Mapping) or hasattr(items, "columns")):
         raise TypeError(f"expected {expected}, not a {type(items).__name__}")
     return items
+
+
+def _text(text: Any) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"expected a text, not a {type(text).__name__}; tag_words takes lists of words")
+    return text
 
 
 class Tagger:
@@ -97,27 +103,23 @@ class Tagger:
         """
         if isinstance(texts, str):
             return self([texts], context=context, recall_bias=recall_bias)[0]
-        texts = list(_listed(texts, "a list of texts"))
+        texts = list(map(_text, _listed(texts, "a list of texts")))
         results = Results(TextEntities(text=text) for text in texts)
-        context = context and self.model.context is not None
-        sentences = ((number, sentence) for number, text in enumerate(texts) for sentence in self.split(text))
-        for group in in_passes(
-            sentences, length=lambda item: len(item[1].words), key=itemgetter(0) if context else None
-        ):
-            numbers = [number for number, _ in group]
-            lattice = self._lattice([sentence.words for _, sentence in group], numbers if context else None)
-            for (number, (_, places)), spans in zip(group, lattice.spans(lattice.best(recall_bias)), strict=True):
+        for batch in in_passes(range(len(texts)), CHARACTERS_A_PASS, lambda number: len(texts[number])):
+            sentences = list(split_texts(self.tokenizer, texts[batch[0] : batch[-1] + 1]))
+            documents = [each.text for each in sentences] if context and len(sentences) > 1 else None
+            found = self.find_spans([each.words for each in sentences], documents=documents, recall_bias=recall_bias)
+            for (number, _, starts, ends), spans in zip(sentences, found, strict=True):
                 for (first, after, kind), score in spans:
-                    start, end = places[first][0], places[after - 1][1]
-                    word = texts[number][start:end]
-                    results[number].append(Entity(entity_group=kind, score=score, word=word, start=start, end=end))
+                    start, end, at = starts[first], ends[after - 1], batch[number]
+                    word = texts[at][start:end]
+                    results[at].append(Entity(entity_group=kind, score=score, word=word, start=start, end=end))
         return results
 
     def split(self, text: str) -> list[Sentence]:
         """Give the sentences of a text, as calling the tagger finds them."""
-        if not isinstance(text, str):
-            raise TypeError(f"expected a text, not a {type(text).__name__}; tag_words takes lists of words")
-        return list(map(Sentence._make, self.tokenizer.split_sentences(text)))
+        sentences = split_texts(self.tokenizer, [_text(text)])
+        return [Sentence(tuple(words), tuple(zip(starts, ends, strict=True))) for _, words, starts, ends in sentences]
 
     def uses_context(self, documents: Documents) -> bool:
         """Say whether `documents` can change a tag: the model has learned context, and some sentences share one."""
@@ -132,7 +134,7 @@ class Tagger:
         `documents` has an id for each sentence, and those with the same id are tagged in each other's context.
         `fixed` has, for each sentence, a tag or None a word. The result is the best sequence with those tags.
         """
-        lattices = self._lattices(sentences, documents, fixed, fix=True, rough=True)
+        lattices = self._lattices(sentences, documents, fixed, fix=True)
         return [tags for each, _ in lattices for tags in each.tags(each.best(recall_bias))]
 
     def find_spans(
@@ -169,7 +171,6 @@ class Tagger:
         tags: Tags | None = None,
         fix: bool = False,
         size: int = WORDS_A_PASS,
-        rough: bool = False,
     ) -> Iterator[tuple[Lattice, list]]:
         """Give each pass's lattice with its share of `tags`. With `fix`, it keeps only the paths with those tags."""
         rows: Iterable = (
@@ -181,9 +182,9 @@ class Tagger:
             if len(ids) != len(rows):
                 raise ValueError(f"documents needs one id a sentence, but has {len(ids):,} for {len(rows):,}")
             passes = whole_documents(rows, ids if self.model.context is not None else range(len(rows)), size)
-        given = iter(() if tags is None else tags)
+        model, given = self.model.eval() if self.model.training else self.model, iter(() if tags is None else tags)
         for group, own_ids in passes:
-            lattice, own = self._lattice(group, own_ids, rough), list(islice(given, len(group)))
+            lattice, own = Lattice(model, self.tokenizer, group, own_ids), list(islice(given, len(group)))
             if tags is not None:
                 lattice.check(own)
                 if fix:
@@ -191,10 +192,6 @@ class Tagger:
             yield lattice, own
         if next(given, None) is not None:
             raise ValueError("the tags have more rows than there are sentences")
-
-    def _lattice(self, sentences: Sequence, documents: Sequence[Hashable] | None, rough: bool = False) -> Lattice:
-        model = self.model.eval() if self.model.training else self.model
-        return Lattice(model, self.tokenizer, sentences, documents, rough)
 
 
 def _reload(cls: type[Tagger], source: tuple[str, dict[str, Any]], device: str, digest: str) -> Tagger:

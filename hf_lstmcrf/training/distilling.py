@@ -15,6 +15,8 @@ from ..errors import InputError
 from ..models.schemes import OUTSIDE, find_spans, marks_spans, split_tag, write_iob2
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.words import pattern_like
+from ..tagging.passes import CHARACTERS_A_PASS, in_passes
+from ..tagging.splitting import split_texts
 from .teacher import Teacher
 
 logger = logging.getLogger(__name__)
@@ -72,14 +74,21 @@ def _tags(labels: list[str], confidences: list[float], kinds: Collection[str], h
     return [label if confidence >= _SURE and (has_spans or label in kinds) else None for label, confidence in pairs]
 
 
-def _sentences(corpus: Sequence[str], splitter: LstmCrfTokenizer) -> Iterator[Sentence]:
+def _lines(corpus: Sequence[str]) -> Iterator[str | Sentence]:
+    """Give each line as a text or, where its source has it so, as words."""
     line: list[str] = []
     for items, ends, is_split in chain.from_iterable(map(Reader().read, corpus)):
         line += items
-        if (ends or not items) and line:
-            for words in [line] if is_split else (words for words, _ in splitter.split_sentences(" ".join(line))):
-                yield tuple(map(sys.intern, words))
+        if ends and line:
+            yield tuple(line) if is_split else " ".join(line)
             line = []
+
+
+def _sentences(corpus: Sequence[str], splitter: LstmCrfTokenizer) -> Iterator[Sentence]:
+    for lines in in_passes(_lines(corpus), CHARACTERS_A_PASS):
+        yield from (line for line in lines if not isinstance(line, str))
+        for sentence in split_texts(splitter, [line for line in lines if isinstance(line, str)]):
+            yield tuple(map(sys.intern, sentence.words))
 
 
 def _richest_first(sentences: list[Sentence]) -> list[Sentence]:

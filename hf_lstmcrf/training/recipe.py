@@ -17,7 +17,7 @@ def _setting(default: Any, text: str, least: float = 0, most: float = float("inf
 class Recipe:
     """How to train. The defaults were chosen on CoNLL-2003's validation split."""
 
-    epochs: int = _setting(40, "passes over the training data", least=1)
+    epochs: int = _setting(80, "passes over the training data", least=1)
     batch_size: int = _setting(0, "sentences a step; 0 takes about 1,200 words, and fewer for small data")
     learning_rate: float = _setting(3e-3, "AdamW's peak rate, which falls linearly to 0", least=1e-9, most=1)
     weight_decay: float = _setting(0.2, "AdamW's weight decay")

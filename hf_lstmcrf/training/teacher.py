@@ -69,7 +69,8 @@ class Teacher:
         options = {"truncation": True, "max_length": limit, "stride": limit // 4, "return_overflowing_tokens": True}
         windows = self.tokenizer(list(map(list, sentences)), is_split_into_words=True, **options)
         sources = windows.pop("overflow_to_sample_mapping")
-        sizes, found = list(map(len, windows["input_ids"])), {}
+        sizes = list(map(len, windows["input_ids"]))
+        found: dict[int, tuple[list[int], list[float]]] = {}
         for batch in in_passes(sorted(range(len(sizes)), key=sizes.__getitem__), _BATCH, sizes.__getitem__):
             rows = [{key: values[number] for key, values in windows.items()} for number in batch]
             inputs = self.tokenizer.pad(rows, padding_side="right", return_tensors="pt").to(self.model.device)

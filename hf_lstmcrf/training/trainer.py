@@ -63,7 +63,7 @@ class LstmCrfTrainer(Trainer):
         if self._has_tagger and self.args.train_sampling_strategy == "group_by_length":
             # Padding costs this model nothing, and grouping would reorder the predictions.
             self.args.train_sampling_strategy = "random"
-        varied = {"mention_swap": mention_swap, "recase": recase, "run_on": run_on}
+        varied: dict[str, Any] = {"mention_swap": mention_swap, "recase": recase, "run_on": run_on}
         self.variation = Recipe(epochs=max(1, int(self.args.num_train_epochs)), seed=self.args.seed, **varied)
         self._card_details: dict[str, Any] = {}
         if kwargs.get("data_collator", args[2] if len(args) > 2 else None) is None:

@@ -17,7 +17,7 @@ from hf_lstmcrf.tagging.export import export
 
 from . import peer_torch
 from .clock import Pass, seconds
-from .measure import WARM_UP_SENTENCES, Row, Setup, apart, count_words, take_turns
+from .measure import Row, Setup, apart, count_words, take_turns
 from .peer_crfsuite import CrfsuiteTagger, train_once
 from .training import classic_tagger
 
@@ -42,8 +42,7 @@ class OnnxTagger:
 
 def time_pass(load: Callable[[], Any], setup: Setup, **options: Any) -> Pass:
     tagger, sentences = load(), setup.test["tokens"]
-    # Enough words to load the kernels of a large call.
-    warm_up = setup.train["tokens"][: 8 * WARM_UP_SENTENCES]
+    warm_up = setup.train["tokens"][: len(sentences)]
     tagger.tag_words(warm_up, **({"documents": setup.train["document_id"][: len(warm_up)]} if options else {}))
     return Pass(seconds(tagger.tag_words, sentences, **options), count_words(sentences))
 

@@ -28,9 +28,8 @@ def rows(setup: Setup) -> Iterator[Row]:
     with open_text(Path(str(setup.text)), None) as file:
         lines = file.read().splitlines()
     total = count(lines)
-    sample = lines[:: max(1, total // (SAMPLE_WORDS // (10 if setup.quick else 1)))]
-    warm_up = list(map(" ".join, setup.train["tokens"][:200]))
-    warm_up.append(" ".join(warm_up[:20]))
+    step = max(2, total // (SAMPLE_WORDS // (10 if setup.quick else 1)))
+    sample, warm_up = lines[::step], lines[1 :: 10 * step]
     short = [" ".join(words) for words in setup.test["tokens"] if len(words) == SENTENCE_WORDS]
     note = f"Raw text: Tagger and spaCy get the same evenly spread {count(sample):,} of the text's {total:,} words."
 

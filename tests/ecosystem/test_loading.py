@@ -61,8 +61,9 @@ def test_the_tokenizer_comes_back_with_its_characters(saved):
         assert dict(each([*TEXTS, "[PAD]"])) == dict(tokenizer([*TEXTS, "[PAD]"]))
 
 
-def test_the_kept_tagger_gives_its_output():
-    folder = FIXTURES / "tagger"
+@pytest.mark.parametrize("name", ["tagger", "tagger-format-2"])
+def test_the_kept_tagger_gives_its_output(name):
+    folder = FIXTURES / name
     expected = json.loads((folder / "expected.json").read_text())
     inputs = AutoTokenizer.from_pretrained(folder)(expected["text"], return_tensors="pt")
     logits = AutoModelForTokenClassification.from_pretrained(folder)(**inputs).logits[0]

@@ -1,8 +1,10 @@
 import pickle
 import shutil
+from random import Random
 
 import pandas
 import pytest
+import torch
 from transformers import pipeline
 
 from hf_lstmcrf import Tagger, load_tagged
@@ -33,8 +35,17 @@ def test_empty_texts_keep_their_place_and_offsets_are_true(tagger):
 
 def test_a_large_call_gives_the_tags_of_small_ones(tagger):
     sentences = load_tagged("sample")["train"][:]["tokens"]
-    assert sum(map(len, sentences)) > 5000
-    assert tagger.tag_words(sentences) == tagger.tag_words(sentences[:400]) + tagger.tag_words(sentences[400:])
+    assert 5000 < sum(map(len, sentences)) < 10_000
+    assert tagger.tag_words(2 * sentences) == 2 * tagger.tag_words(sentences)
+    large, small = tagger.find_spans(2 * sentences), 2 * tagger.find_spans(sentences)
+    assert list(map(dict, large)) == [pytest.approx(dict(spans), abs=1e-3) for spans in small]
+
+
+def test_the_kernels_give_the_portable_paths_tags_on_real_data(tagger, shared_data, monkeypatch):
+    sentences = load_tagged(shared_data / "conll2003")["validation"][:1000]["tokens"]
+    fast = tagger.tag_words(sentences)
+    monkeypatch.setattr("hf_lstmcrf.models.backend.has_kernels", lambda: False)
+    assert fast == tagger.tag_words(sentences)
 
 
 def test_nothing_is_cut_from_long_input(tagger):
@@ -87,3 +98,13 @@ def test_only_a_list_of_words_is_taken_for_one(tagger, sentence):
 def test_another_models_tokenizer_is_refused(tagger, tiny):
     with pytest.raises(ValueError, match="not this model's"):
         Tagger(tagger.model, tiny()[1])
+
+
+def test_rounding_does_not_decide_a_near_tie(tiny):
+    model, tokenizer = tiny(["A", "B"])
+    with torch.no_grad():
+        model.classifier.weight[1] = model.classifier.weight[0] + 1e-4 * torch.randn(14)
+        model.crf.reset_parameters()
+    tagger, random = Tagger(model, tokenizer), Random(0)
+    sentences = [random.choices(["Ida", "flew", "to", "Riga", ".", "1996"], k=3) for _ in range(100)]
+    assert tagger.tag_words(40 * sentences)[:100] == tagger.tag_words(sentences)

@@ -1,0 +1,32 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hf_lstmcrf import LstmCrfTokenizer
+from hf_lstmcrf.models.words import WORD_PATTERN, pattern_like
+from hf_lstmcrf.tagging.splitting import _in_bulk, _words
+
+PIECES = [
+    *" " * 5,
+    *"\n\t\r.-'5٣/@é\u0301\ufeff\x1c\ud800李🙂",
+    "No.",
+    "Mr.",
+    "n't",
+    "Ida",
+    "U.S.",
+    "www.a.b",
+    "🇱",
+    "1,000",
+]
+
+
+@pytest.mark.parametrize(
+    "pattern", [WORD_PATTERN, pattern_like(Counter("abc")), pattern_like(Counter(["Ida's", "-"] * 5))]
+)
+@settings(max_examples=300)
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), max_size=4))
+def test_texts_split_together_as_each_does_alone(pattern, texts):
+    tokenizer = LstmCrfTokenizer.from_words([], pattern)
+    assert list(_in_bulk(tokenizer, texts)) == [_words(tokenizer, text) for text in texts]
