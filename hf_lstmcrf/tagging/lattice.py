@@ -51,7 +51,7 @@ class Encoded:
 class Lattice:
     """One run of the network. A path is a tensor of one state a word, for all the sentences.
 
-    `documents` has an id for each sentence.
+    `documents` has an id for each sentence. `exact` keeps to float32, however many words there are.
     """
 
     @torch.inference_mode()
@@ -61,10 +61,12 @@ class Lattice:
         tokenizer: LstmCrfTokenizer,
         sentences: Sequence[Sequence[str]],
         documents: Sequence[Hashable] | None = None,
+        exact: bool = False,
     ) -> None:
         text = Encoded(tokenizer, sentences)
         self.layout = text.layout
-        self._given, self._is_rough = (model, tokenizer, sentences), len(text.index) >= _MANY_WORDS
+        self._given = model, tokenizer, sentences
+        self._is_rough = len(text.index) >= _MANY_WORDS and not exact
         self._first, self.chain = text.score(model, self._is_rough)
         self.emissions = self._first
         if documents is not None and len(set(documents)) < len(sentences):

@@ -156,7 +156,7 @@ class Tagger:
         """Give each sentence's `n` likeliest tag sequences, the best first, each with its probability."""
         if not 1 <= n <= _MOST_SEQUENCES:
             raise ValueError(f"n must be between 1 and {_MOST_SEQUENCES}, not {n}")
-        lattices = self._lattices(sentences, documents, fixed, fix=True, size=WORDS_A_PASS // n)
+        lattices = self._lattices(sentences, documents, fixed, fix=True, size=WORDS_A_PASS // n, exact=True)
         return [found for each, _ in lattices for found in each.ranked(n)]
 
     def calibrate(self, sentences: Sentences, tags: Tags, *, documents: Documents = None) -> float:
@@ -171,6 +171,7 @@ class Tagger:
         tags: Tags | None = None,
         fix: bool = False,
         size: int = WORDS_A_PASS,
+        exact: bool = False,
     ) -> Iterator[tuple[Lattice, list]]:
         """Give each pass's lattice with its share of `tags`. With `fix`, it keeps only the paths with those tags."""
         rows: Iterable = (
@@ -184,7 +185,7 @@ class Tagger:
             passes = whole_documents(rows, ids if self.model.context is not None else range(len(rows)), size)
         model, given = self.model.eval() if self.model.training else self.model, iter(() if tags is None else tags)
         for group, own_ids in passes:
-            lattice, own = Lattice(model, self.tokenizer, group, own_ids), list(islice(given, len(group)))
+            lattice, own = Lattice(model, self.tokenizer, group, own_ids, exact), list(islice(given, len(group)))
             if tags is not None:
                 lattice.check(own)
                 if fix:

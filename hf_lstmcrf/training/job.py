@@ -148,6 +148,7 @@ class Job:
             num_train_epochs=self.recipe.epochs,
             learning_rate=self.recipe.learning_rate,
             weight_decay=self.recipe.weight_decay,
+            adam_beta2=0.98,
             warmup_steps=0.03,
             seed=self.recipe.seed,
             logging_strategy="epoch",

@@ -19,8 +19,8 @@ class Recipe:
 
     epochs: int = _setting(80, "passes over the training data", least=1)
     batch_size: int = _setting(0, "sentences a step; 0 takes about 1,200 words, and fewer for small data")
-    learning_rate: float = _setting(3e-3, "AdamW's peak rate, which falls linearly to 0", least=1e-9, most=1)
-    weight_decay: float = _setting(0.2, "AdamW's weight decay")
+    learning_rate: float = _setting(6e-3, "AdamW's peak rate, which falls linearly to 0", least=1e-9, most=1)
+    weight_decay: float = _setting(0.12, "AdamW's weight decay")
     mention_swap: float = _setting(0.4, "share of mentions swapped for others of their type", most=1)
     recase: float = _setting(0.06, "share of sentences put in upper or lower case", most=1)
     run_on: float = _setting(0.2, "share of sentences without a closing mark that run on into the next", most=0.9)

@@ -34,7 +34,7 @@ def test_a_word_finds_its_nearest_spelling():
 def test_raw_text_gives_the_inputs_of_its_words(text, words):
     encoded = TOKENIZER(text, return_offsets_mapping=True)
     assert [text[start:end] for start, end in encoded.pop("offset_mapping")] == words.split()
-    del encoded["position_ids"]
+    del encoded["position_ids"], encoded["document_ids"]
     assert dict(encoded) == dict(TOKENIZER(words.split(), is_split_into_words=True))
 
 

@@ -63,7 +63,7 @@ def test_real_sentences_get_the_taggers_tags(trained_folder, shared_data):
         session_of(tagger.model),
     )
     found = [tags for at in range(0, len(sentences), 64) for tags in tag(session, tagger, sentences[at : at + 64])]
-    assert found == [tags for tags, _ in (best for (best,) in tagger.n_best(sentences, 1))]
+    assert found == tagger.tag_words(sentences)
 
 
 def test_the_snippet_runs_without_torch(trained_folder, tmp_path):

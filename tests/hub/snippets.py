@@ -1,0 +1,98 @@
+"""Every snippet of the manual runs. Some push, so run this as `python tests/hub/loopback.py tests/hub/snippets.py`."""
+
+import gzip
+import io
+import json
+import re
+import shlex
+import shutil
+import sys
+import zipfile
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import pytest
+import torch
+from huggingface_hub import constants
+
+from hf_lstmcrf import LstmCrfTrainer, load_tagged
+from hf_lstmcrf.cli.main import main
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These install or log in. CI starts with dev.py, and the last two have tests of their own.
+ELSEWHERE = (
+    "python3 scripts/dev.py",
+    "source ",
+    "pip install",
+    "hf auth",
+    "python -m venv",
+    "torchrun",
+    "python scripts/",
+)
+STAND_INS = {
+    **dict.fromkeys(["DATA", "conll2003", "data"], "sample"),
+    **dict.fromkeys(["TEXT", "text.txt", "nietzsche.txt", "book.txt", "messages.log"], "corpus.txt"),
+    **dict.fromkeys(["MODEL", "dslim/bert-base-NER"], "my-tagger"),
+    "Salesforce/wikitext": "corpus.txt",
+    "hf://stanfordnlp/glove/glove.840B.300d.zip": "glove.840B.300d.zip",
+}
+WORDS = ["riga", "coffee", "tea", "man", "king", "woman", "queen", "the"]
+
+
+@pytest.fixture(scope="module")
+def files(hub, tmp_path_factory):
+    """The files that the snippets name."""
+    assert hub.url == constants.ENDPOINT
+    folder, rows = tmp_path_factory.mktemp("files"), load_tagged("sample")["test"].to_list()
+    text = "".join(f"{' '.join(row['tokens'])}\nNow {' '.join(row['tokens'])}\n" for row in rows) * 3
+    vectors = "".join(f"{word} {' '.join(map(str, torch.randn(8).tolist()))}\n" for word in WORDS)
+    written = {
+        "corpus.txt": text,
+        "glove.840B.300d.txt": vectors,
+        "SimLex-999.txt": "tea\tcoffee\t7\nman\tking\t4\nriga\ttea\t1\n",
+        "questions-words.txt": "man king woman queen\n",
+    }
+    for name, repeats in (("test.conll", 1), ("predictions.txt", 1), ("both.txt", 2)):
+        pairs = (zip(row["tokens"], row["tags"], strict=True) for row in rows)
+        written[name] = "\n".join("".join(word + f" {tag}" * repeats + "\n" for word, tag in own) for own in pairs)
+    for name, content in written.items():
+        (folder / name).write_text(content, "utf-8")
+    (folder / "corpus.txt.gz").write_bytes(gzip.compress(text.encode()))
+    (folder / "posts.jsonl.gz").write_bytes(gzip.compress(json.dumps({"text": "We flew to Riga."}).encode()))
+    with zipfile.ZipFile(folder / "glove.840B.300d.zip", "w") as archive:
+        archive.writestr("glove.840B.300d.txt", vectors)
+    assert main(["train", "sample", "--output", str(folder / "my-tagger"), "--epochs", "1", "--hidden-size", "8"]) == 0
+    return folder
+
+
+def run_command(line, monkeypatch):
+    """Run a line of the shell in this process, without its optional parts and with one epoch."""
+    line = re.sub(r" \[.*\]| --dataset-config \S+", "", line)
+    words = [STAND_INS.get(word, word) for word in shlex.split(line, comments=True)]
+    if "|" in words:
+        given = words[1].encode() if words[0] == "echo" else Path(words[2]).read_bytes()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(given))))
+        words = words[words.index("|") + 1 :]
+    words, target = (words[:-2], words[-1]) if ">" in words else (words, "printed.txt")
+    assert words[0] == "hf-lstmcrf", line
+    with open(target, "w", encoding="utf-8") as file, redirect_stdout(file):
+        assert main([*words[1:], *(["--epochs", "1", "--overwrite"] if "train" in words[1:3] else [])]) == 0, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_snippets_run(page, files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(files, tmp_path / "files"))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    names = {"__name__": "snippet"}
+    if page.name == "hub.md":  # it speaks of a model and a trainer that the reader has
+        monkeypatch.setattr(LstmCrfTrainer, "log", lambda *_: None)
+        exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/training.md").read_text("utf-8"))[1], names)
+    for language, code in re.findall(r"(?s)```(\w*)\n(.*?)```", page.read_text("utf-8")):
+        if language == "python":
+            exec(code.replace('"nietzsche.txt"', '"corpus.txt"').replace('"me/', '"ida/'), names)
+        elif language in ("console", "bash"):
+            for line in code.replace("\\\n", "").replace(" me/", " ida/").splitlines():
+                if not (line := line.removeprefix("$ ")).startswith(ELSEWHERE):
+                    for command in line.split(" && "):
+                        run_command(command, monkeypatch)
