@@ -39,7 +39,7 @@ if sys.version_info < (3, 11):  # noqa: UP036
     sys.exit("hf-lstmcrf needs Python 3.11 or newer")
 set_up()
 if args.task == "demo":
-    run("hf-lstmcrf", "train", "sample", "--output", "runs/demo", "--overwrite", "--epochs", "30")
+    run("hf-lstmcrf", "train", "sample", "--output", "runs/demo", "--overwrite")
     run("hf-lstmcrf", "tag", "runs/demo", text=DEMO_TEXT)
 elif args.task == "test":
     run("pytest", *args.options)

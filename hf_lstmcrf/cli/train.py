@@ -33,8 +33,7 @@ def add_command(commands: Any) -> None:
             if each.type is bool:
                 group.add_argument(option, action="store_true", help=text)
             else:
-                text += " (default: %(default)s)"
-                group.add_argument(option, type=each.type, default=each.default, metavar="N", help=text)
+                group.add_argument(option, type=each.metadata["type"], default=each.default, metavar="N", help=text)
     add_data_options(parser)
     parser.set_defaults(run=run)
 

@@ -30,7 +30,7 @@ class VariedSentences(Dataset, TrainerCallback):
     ) -> None:
         self.rows, self.recipe, self.epoch = [*rows, *taught], recipe, 0
         self.gold = len(self.rows) - len(taught)
-        self.stretch = min(len(taught), ceil(_TAUGHT_PASSES * len(taught) / recipe.epochs))
+        self.stretch = min(len(taught), ceil(_TAUGHT_PASSES * len(taught) / (recipe.epochs or 1)))
         self.repeated = self.gold * max(1, round(self.stretch / max(self.gold, 1)))
         has_spans = marks_spans({tag for row in self.rows for tag in check_row(row)} - {None})
         # Where a tag is unknown, so is the extent of a mention beside it.

@@ -57,14 +57,13 @@ class Job:
         self._check_sources()
         sources = [self.vectors, self.base, self.teacher, *self.corpus]
         checkpoints = Checkpoints(self.output, [self.recipe, self.shape, train[:], validation[:]], sources)
-        arguments = self._arguments(checkpoints.folder)
-        with arguments.main_process_first():
+        first = self._arguments(train[:]["tokens"], checkpoints.folder).main_process_first
+        with first():
             last = checkpoints.last_whole()
         model, tokenizer = self._start(train, last)
-        with arguments.main_process_first():  # the others then find its answers in the cache
+        with first():  # the other processes then find its answers in the cache
             taught = self._ask_teacher(train, validation)
-        sentences = [*train[:]["tokens"], *(row["tokens"] for row in taught)]
-        arguments.per_device_train_batch_size = self.recipe.sentences_a_step(len(sentences), sum(map(len, sentences)))
+        arguments = self._arguments([*train[:]["tokens"], *(row["tokens"] for row in taught)], checkpoints.folder)
         trainer = JobTrainer(
             model=model,
             processing_class=tokenizer,
@@ -142,15 +141,17 @@ class Job:
             check_labels(self.data["test"], known, "the test split")
         return train, validation
 
-    def _arguments(self, checkpoints: Path) -> TrainingArguments:
+    def _arguments(self, sentences: list[list[str]], checkpoints: Path) -> TrainingArguments:
+        recipe = self.recipe.for_data(sentences)
         return TrainingArguments(
             str(checkpoints),
-            num_train_epochs=self.recipe.epochs,
-            learning_rate=self.recipe.learning_rate,
-            weight_decay=self.recipe.weight_decay,
-            adam_beta2=0.98,
+            num_train_epochs=recipe.epochs,
+            per_device_train_batch_size=recipe.batch_size,
+            learning_rate=recipe.learning_rate,
+            weight_decay=recipe.weight_decay,
+            adam_beta2=recipe.beta2,
             warmup_steps=0.03,
-            seed=self.recipe.seed,
+            seed=recipe.seed,
             logging_strategy="epoch",
             eval_strategy="epoch",
             save_strategy="epoch",

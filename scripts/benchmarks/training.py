@@ -75,13 +75,13 @@ def untrained_tagger(setup: Setup) -> Tagger:
 def time_ours(setup: Setup, epoch: Columns, way: str) -> Pass:
     tagger, recipe, clock = (
         classic_tagger(setup.train) if way == "classic" else untrained_tagger(setup),
-        Recipe(),
+        Recipe().for_data(setup.train["tokens"]),
         EpochClock(),
     )
     kind, size, parts = LstmCrfTrainer, peer_torch.BATCH_SIZE, {"processing_class": tagger.tokenizer}
     rows = Dataset.from_dict(epoch)
     if way == "default":
-        size = recipe.sentences_a_step(len(setup.train["tokens"]), count_words(setup.train["tokens"]))
+        size = recipe.batch_size
     elif way == "stock":
         labels = [[tagger.model.config.label2id[tag] for tag in tags] for tags in epoch["tags"]]
         rows = Dataset.from_dict({**tagger.tokenizer(epoch["tokens"], is_split_into_words=True), "labels": labels})
