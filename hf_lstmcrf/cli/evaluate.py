@@ -121,7 +121,8 @@ def _tag(args: Namespace, options: ReadOptions) -> tuple[_Split, _Split | None, 
     if args.report and has_spans:  # it ranks the missed entities too
         missed = tagger.score_spans(words, true, documents=documents)
         found = [others + own for others, own in zip(missed, found, strict=True)]
-    context = "document" if tagger.uses_context(documents) else "sentence"
+    if (context := "document" if tagger.uses_context(documents) else "sentence") == "document":
+        logger.info("Documents that give context: %s", f"{len(set(documents or ())):,}")
     return gold, training, predicted, list(map(chances_of, found)), context
 
 

@@ -104,13 +104,13 @@ def _to_dataset(texts: Sequence[TaggedText]) -> Dataset:
 
 
 def join_documents(texts: Sequence[TaggedText]) -> list[int] | None:
-    """Number the documents of a split's parts through, if any part has documents."""
+    """Number the documents of a split's parts through, if any part has some. In the others, each sentence is one."""
     if not any(text.documents for text in texts):
         return None
     documents: list[int] = []
     first = 0
     for text in texts:
-        own = text.documents or [0] * len(text.words)
+        own = text.documents or range(len(text.words))
         documents += [first + number for number in own]
         first += max(own) + 1
     return documents

@@ -84,6 +84,8 @@ def read_records(
         logger.warning("%s: %s (%d in all)", where(places[noted[0]]), what, len(noted))
 
     document_column = next((column for column in DOCUMENT_COLUMNS if rows and column in kept[rows[0]]), None)
+    # A record with no id is a document of its own.
+    ids = (row if (own := kept[row].get(document_column or "")) is None else str(own) for row in rows)
     return TaggedText(
         name=name,
         format=f"{format} with spans" if has_spans else format,
@@ -93,7 +95,7 @@ def read_records(
         words=words,
         tags=tags,
         places=[places[row] for row in rows],
-        documents=number_documents(str(kept[row].get(document_column)) for row in rows) if document_column else None,
+        documents=number_documents(ids) if document_column else None,
         has_lines=bool(lines),
     )
 

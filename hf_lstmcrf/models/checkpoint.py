@@ -50,7 +50,7 @@ def padded_size(size: int, multiple: int | None) -> int:
     return size + -size % (multiple or 1)
 
 
-def _check_place(name: str | PathLike, subfolder: str) -> None:
+def check_place(name: str | PathLike, subfolder: str) -> None:
     """Name the cause where transformers would speak of a bad repository id or a missing key."""
     path = Path(name)
     if path.is_dir() and not (path / subfolder / "config.json").exists():
@@ -73,7 +73,7 @@ class WholeModel(PushableModel):
         new_modules = tuple(kwargs.pop("new_modules", ()))
         name, wants_info = pretrained_model_name_or_path, kwargs.pop("output_loading_info", False)
         if name is not None:
-            _check_place(name, kwargs.get("subfolder") or "")
+            check_place(name, kwargs.get("subfolder") or "")
         kwargs["ignore_mismatched_sizes"] = True  # reported below, in one line
         try:
             model, info = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn.utils.rnn import PackedSequence
 
-from .backend import at_least_float32, count_parts, run_parts, to_array, use_kernels
+from .backend import at_least_float32, count_parts, full_precision, run_parts, to_array, use_kernels
 from .layout import Layout
 
 # Rows that make a thread worth its start.
@@ -128,7 +128,8 @@ def run_lstm(
             out = _forward(*arrays, rough, keep=False, head=None if head is None else to_array(head.float()))[0]
             return torch.from_numpy(out if head is None else out[:, : len(head)] + out[:, len(head) :])
         states = _Kernels.apply((index, layout, fixed, rough), wide, *weights)
-    return states if head is None else at_least_float32(states) @ head.T
+    with full_precision(states):
+        return states if head is None else at_least_float32(states) @ head.T
 
 
 def _run_portable(lstm: nn.LSTM, inputs: Tensor, index: Tensor, layout: Layout) -> Tensor:

@@ -47,6 +47,8 @@ def packed(matrix: Array, rough: bool) -> tuple[Array, Array]:
 
 def product(left: Array, right: Array, rough: bool, out: Array | None = None) -> Array:
     """Give `left @ right`. `rough` rounds the factors to 16 bits, which halves the time and errs by about 1e-4."""
+    if left.shape[1] != len(right):  # the kernels check no index
+        raise ValueError(f"matrices of shapes {left.shape} and {right.shape} cannot be multiplied")
     out = np.empty((len(left), right.shape[1]), np.float32) if out is None else out
     if HAS_PAIRS and len(left) <= _FEW_ROWS < right.shape[1]:
         out[:] = product(right.T, left.T, rough).T

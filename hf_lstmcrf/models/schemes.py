@@ -36,6 +36,13 @@ def marks_spans(labels: Iterable[str]) -> bool:
     return not only_letters and all(split_tag(label) is not None for label in labels)
 
 
+def types_of(labels: Sequence[str]) -> set[str]:
+    """Give the types of span labels, or plain labels themselves."""
+    if not marks_spans(labels):
+        return set(labels)
+    return {parts[1] for label in labels if label != OUTSIDE and (parts := split_tag(label))}
+
+
 def join_tag(role: str, kind: str) -> str:
     """Undo `split_tag`."""
     return f"{role}-{kind}" if kind else role

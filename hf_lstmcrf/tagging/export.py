@@ -1,6 +1,7 @@
 """A folder that tags without torch: the ONNX graph, the tokenizer, and the code that turns words into ids."""
 
 import json
+from copy import deepcopy
 from pathlib import Path
 from shutil import copyfile
 
@@ -17,7 +18,7 @@ def export(tagger: Tagger, folder: Path) -> None:
         from .graph import to_onnx
     except ImportError as error:
         raise InputError(f"exporting needs the package {error.name}: install hf-lstmcrf's onnx extra") from error
-    (folder / "model.onnx").write_bytes(to_onnx(tagger.model.float()).SerializeToString())
+    (folder / "model.onnx").write_bytes(to_onnx(deepcopy(tagger.model).float()).SerializeToString())
     tagger.tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
     config = {"model_type": MODEL_TYPE, "id2label": tagger.model.config.id2label}
     (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n", "utf-8")

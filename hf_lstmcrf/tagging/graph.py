@@ -54,13 +54,14 @@ class _Graph:
 def to_onnx(model: LstmCrfForTokenClassification) -> onnx.ModelProto:
     """Give a graph from the tokenizer's `vector_ids`, `char_ids` and `attention_mask` to `tags`, the label ids."""
     graph = _Graph("value")
-    # One more position of padding ends every sentence. Then the words move to the front, wherever the padding was.
-    mask = graph.Cast(graph.Greater(graph.Pad("attention_mask", [0, 0, 0, 1]), 0), to=_INT)
+    # One more position of padding ends every sentence, and one more row spares the runtime an empty batch, on which
+    # it crashes. Then the words move to the front, wherever the padding was.
+    mask = graph.Cast(graph.Greater(graph.Pad("attention_mask", [0, 0, 1, 1]), 0), to=_INT)
     mask, order = graph.TopK(mask, graph.Shape(mask, start=1), outputs=2)
     places = graph.Unsqueeze(order, [2])
     vector_ids, char_ids = (
         graph.GatherND(graph.Pad(name, pads), places, batch_dims=1)
-        for name, pads in (("vector_ids", [0, 0, 0, 1]), ("char_ids", [0, 0, 0, 0, 1, 0]))
+        for name, pads in (("vector_ids", [0, 0, 1, 1]), ("char_ids", [0, 0, 0, 1, 1, 0]))
     )
     states = graph.Transpose(_inputs(graph, model.encoder, vector_ids, char_ids), perm=[1, 0, 2])
     lengths = graph.Cast(graph.ReduceSum(mask, [1], keepdims=0), to=TensorProto.INT32)
@@ -69,7 +70,7 @@ def to_onnx(model: LstmCrfForTokenClassification) -> onnx.ModelProto:
     weight, bias, chain = model.head()
     path = _viterbi(graph, graph.Add(graph.MatMul(states, weight.T), bias), graph.Transpose(mask), chain)
     tags = graph.Gather([*model.states.labels, UNKNOWN], graph.Transpose(path))
-    tags = graph.Slice(graph.ScatterElements(tags, order, tags, axis=1), [0], [-1], [1])
+    tags = graph.Slice(graph.ScatterElements(tags, order, tags, axis=1), [0, 0], [-1, -1])
     graph.nodes.append(helper.make_node("Identity", [tags], ["tags"]))
 
     padded = _INT, ["batch", "length"]
@@ -87,7 +88,7 @@ def _inputs(graph: _Graph, encoder: Any, vector_ids: str, char_ids: str) -> str:
         own = graph.Where(graph.Less(vector_ids, encoder.learned.num_embeddings), vector_ids, UNK_ID)
         parts.append(graph.Gather(encoder.learned.weight, own))
     if (characters := encoder.characters) is not None:
-        # A window that ends in padding does not count. Every word has at least a shape, a character and an end.
+        # A window that ends in padding does not count, unless it is the first, as in an empty word.
         embeddings, windows = characters.embeddings.weight, characters.windows.weight
         thirds = [graph.Gather(embeddings, graph.Slice(char_ids, [k], [WIDTH - 2 + k], [2])) for k in range(3)]
         barrier = graph.Gather(
@@ -95,7 +96,9 @@ def _inputs(graph: _Graph, encoder: Any, vector_ids: str, char_ids: str) -> str:
         )
         weights = windows.unflatten(0, (3, -1)).transpose(1, 2).flatten(0, 1)
         weights = torch.cat([weights, torch.ones_like(weights[:1])])
-        filtered = graph.MatMul(graph.Concat(*thirds, barrier, axis=3), weights)
+        filtered = graph.MatMul(
+            graph.Concat(*thirds, graph.Mul(barrier, np.sign(np.arange(WIDTH - 2.0))[:, None]), axis=3), weights
+        )
         parts.append(graph.Tanh(graph.ReduceMax(filtered, axes=[2], keepdims=0)))
         parts.append(graph.Gather(characters.shapes.weight, graph.Gather(char_ids, 0, axis=2)))
     return graph.Concat(*parts, axis=2)

@@ -17,7 +17,7 @@ from ..models.crf_ops import best_path, probabilities
 from ..models.crf_torch import Chain, best_paths
 from ..models.layout import Layout
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
-from ..models.schemes import OUTSIDE, Span, find_spans, marks_spans, split_tag, write_iob2
+from ..models.schemes import OUTSIDE, Span, find_spans, marks_spans, types_of, write_iob2
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.transitions import legal_transitions
 from ..models.word_ids import number_words
@@ -26,6 +26,8 @@ from ..models.word_ids import number_words
 _MANY_WORDS = 10_000
 # A best path that leads by less may owe that to the rounding.
 _CLOSE = 0.02
+# A longer sentence often has such a near tie, and would be run twice.
+_LONGEST = 2_000
 
 
 class Encoded:
@@ -66,7 +68,7 @@ class Lattice:
         text = Encoded(tokenizer, sentences)
         self.layout = text.layout
         self._given = model, tokenizer, sentences
-        self._is_rough = len(text.index) >= _MANY_WORDS and not exact
+        self._is_rough = not exact and len(text.index) >= _MANY_WORDS and self.layout.lengths.max() <= _LONGEST
         self._first, self.chain = text.score(model, self._is_rough)
         self.emissions = self._first
         if documents is not None and len(set(documents)) < len(sentences):
@@ -120,7 +122,7 @@ class Lattice:
         """Give the spans of each sentence's `tags`, of any scheme, with their probabilities: 0 for an unknown type."""
         if marks_spans(self.labels):
             asked = [known_spans(own) for own in tags]
-            kinds = {parts[1] for label in self.labels if label != OUTSIDE and (parts := split_tag(label))}
+            kinds = types_of(self.labels)
             tags = [
                 write_iob2((span for span in spans if span.type in kinds), len(own))
                 for spans, own in zip(asked, tags, strict=True)

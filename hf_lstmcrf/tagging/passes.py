@@ -32,8 +32,9 @@ def in_passes(
 
 def document_ids(given: Any) -> list[Hashable]:
     """Give ids that compare by value, as a tensor's items do not. A sentence whose id is missing stands alone."""
-    ids = given.tolist() if hasattr(given, "tolist") else given
-    return [object() if each is None or each != each else each for each in ids]
+    ids = (each.item() if hasattr(each, "item") else each for each in given)
+    # NaN is not equal to itself, and pandas' NA does not say.
+    return [each if each is not None and (each == each) is True else object() for each in ids]
 
 
 def whole_documents(

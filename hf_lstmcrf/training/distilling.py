@@ -12,7 +12,7 @@ from datasets import Dataset
 from ..data.corpus_sources import Reader
 from ..data.labels import label_names
 from ..errors import InputError
-from ..models.schemes import OUTSIDE, find_spans, marks_spans, split_tag, write_iob2
+from ..models.schemes import find_spans, marks_spans, types_of, write_iob2
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.words import pattern_like
 from ..tagging.passes import CHARACTERS_A_PASS, in_passes
@@ -27,13 +27,27 @@ _SURE = 0.8
 Sentence = tuple[str, ...]
 
 
-def distil(name: str, corpus: Sequence[str], train: Dataset, others: Iterable[Dataset], words: int) -> list[dict]:
+def load_teacher(name: str, train: Dataset) -> Teacher:
+    """Give a teacher that knows all the data's types. Another would teach that some entities are none."""
+    teacher, ours = Teacher(name), label_names(train)
+    known, wanted = types_of(teacher.labels), types_of(ours)
+    if wanted - known or marks_spans(teacher.labels) != marks_spans(ours):
+        labels = (", ".join(each) for each in (ours, teacher.labels))
+        raise InputError("{}: a teacher needs the data's labels, {}, but has {}".format(name, *labels))
+    if extra := sorted(known - wanted):
+        logger.info(f"The data lacks these types of the teacher, which are not learned: {', '.join(extra)}")
+    return teacher
+
+
+def distil(
+    teacher: Teacher, corpus: Sequence[str], train: Dataset, others: Iterable[Dataset], words: int
+) -> list[dict]:
     """Give rows of "tokens" and "tags" from `corpus`: about `words` words, or all if that is 0.
 
     No sentence of `train` or of the `others` splits is among them.
     """
-    teacher, labels = Teacher(name), label_names(train)
-    kinds = _shared_kinds(name, teacher.labels, labels)
+    labels = label_names(train)
+    kinds = types_of(labels)
     gold = train[:]["tokens"]
     splitter = LstmCrfTokenizer.from_words([], pattern_like(Counter(chain.from_iterable(gold))))
     taken = set(map(tuple, chain(gold, *(split[:]["tokens"] for split in others))))
@@ -51,27 +65,18 @@ def distil(name: str, corpus: Sequence[str], train: Dataset, others: Iterable[Da
     ]
 
 
-def _kinds(labels: Sequence[str]) -> set[str]:
-    if not marks_spans(labels):
-        return set(labels)
-    return {parts[1] for label in labels if label != OUTSIDE and (parts := split_tag(label))}
-
-
-def _shared_kinds(name: str, theirs: Sequence[str], ours: Sequence[str]) -> set[str]:
-    """Give the data's types. The teacher must know them all, or it would teach that their entities are none."""
-    known, wanted = _kinds(theirs), _kinds(ours)
-    if wanted - known or marks_spans(theirs) != marks_spans(ours):
-        raise InputError(f"{name}: a teacher needs the data's labels, {', '.join(ours)}, but has {', '.join(theirs)}")
-    if extra := sorted(known - wanted):
-        logger.info(f"The data lacks these types of the teacher, which are not learned: {', '.join(extra)}")
-    return wanted
-
-
 def _tags(labels: list[str], confidences: list[float], kinds: Collection[str], has_spans: bool) -> list[Any]:
+    is_sure = [confidence >= _SURE for confidence in confidences]
     if has_spans:
-        labels = write_iob2([span for span in find_spans(labels) if span.type in kinds], len(labels))
-    pairs = zip(labels, confidences, strict=True)
-    return [label if confidence >= _SURE and (has_spans or label in kinds) else None for label, confidence in pairs]
+        spans = [span for span in find_spans(labels) if span.type in kinds]
+        for start, _, _ in spans:
+            # That an inner label opens a span rests on the word before it.
+            if start and labels[start][0] not in "BSU":
+                is_sure[start] &= is_sure[start - 1]
+        labels = write_iob2(spans, len(labels))
+    return [
+        label if sure and (has_spans or label in kinds) else None for label, sure in zip(labels, is_sure, strict=True)
+    ]
 
 
 def _lines(corpus: Sequence[str]) -> Iterator[str | Sentence]:

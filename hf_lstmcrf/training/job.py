@@ -20,7 +20,7 @@ from .adapting import adapt_tagger
 from .building import build_tagger
 from .cards import card_file, card_title, tagger_card
 from .checkpoints import Checkpoints
-from .distilling import distil
+from .distilling import distil, load_teacher
 from .job_trainer import JobTrainer
 from .lineage import name_source, note_teacher
 from .measuring import Split, measure, recipe_of
@@ -60,9 +60,14 @@ class Job:
         first = self._arguments(train[:]["tokens"], checkpoints.folder).main_process_first
         with first():
             last = checkpoints.last_whole()
+        teacher, taught = load_teacher(self.teacher, train) if self.teacher else None, []
         model, tokenizer = self._start(train, last)
-        with first():  # the other processes then find its answers in the cache
-            taught = self._ask_teacher(train, validation)
+        if teacher:
+            with first():  # the other processes then find its answers in the cache
+                taught = distil(
+                    teacher, self.corpus, train, [validation, *self.data.values()], self.recipe.teacher_words
+                )
+            del teacher
         arguments = self._arguments([*train[:]["tokens"], *(row["tokens"] for row in taught)], checkpoints.folder)
         trainer = JobTrainer(
             model=model,
@@ -95,13 +100,10 @@ class Job:
     def _check_sources(self) -> None:
         if self.teacher and not self.corpus:
             raise InputError("a teacher needs plain text to label: give --corpus too")
+        if not self.teacher and self.recipe.teacher_words != Recipe.teacher_words:
+            raise InputError("--teacher-words is only for --teacher")
         if self.base and (self.vectors or (self.corpus and not self.teacher) or self.shape != Shape()):
             raise InputError("a model to start from brings its own vectors and size: leave out the options for those")
-
-    def _ask_teacher(self, train: Dataset, validation: Dataset) -> list[dict]:
-        if self.teacher is None:
-            return []
-        return distil(self.teacher, self.corpus, train, [validation, *self.data.values()], self.recipe.teacher_words)
 
     def _measure(self, trainer: JobTrainer) -> list[Split]:
         source = name_source(self.data_name) if self.data_name else None

@@ -13,6 +13,7 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer
 from xxhash import xxh3_128
 
 from ..errors import InputError
+from ..models.checkpoint import check_place
 from ..models.pushing import fingerprint
 from ..tagging.passes import in_passes
 
@@ -29,6 +30,7 @@ class Teacher:
     """Labels each word by its first piece. `name` is a folder or a Hub id."""
 
     def __init__(self, name: str) -> None:
+        check_place(name, "")
         try:
             self.model, info = AutoModelForTokenClassification.from_pretrained(
                 name, output_loading_info=True, trust_remote_code=False
@@ -38,8 +40,13 @@ class Teacher:
             raise InputError(f"{name}: cannot be loaded as a teacher: {str(error).splitlines()[0]}") from error
         if info["missing_keys"]:
             raise InputError(f"{name}: is not a trained token classifier, as it lacks {min(info['missing_keys'])}")
+        if not self.tokenizer.is_fast:
+            raise InputError(f"{name}: a teacher needs a fast tokenizer, which tells which word a piece is of")
+        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
+            raise InputError(f"{name}: has no tokenizer; save it beside the model")
         self.labels = [label for _, label in sorted(self.model.config.id2label.items())]
-        self.folder = cached_assets_path("hf-lstmcrf", "teacher", fingerprint(self.model))
+        vocabulary = xxh3_128(self.tokenizer.backend_tokenizer.to_str().encode()).hexdigest()
+        self.folder = cached_assets_path("hf-lstmcrf", "teacher", fingerprint(self.model) + vocabulary[:8])
         capabilities = torch.cpu.get_capabilities()
         if torch.cuda.is_available():
             self.model.cuda()
@@ -64,8 +71,11 @@ class Teacher:
     def _answer(self, sentences: Sentences) -> np.ndarray:
         """Give a row for each word. A sentence too long for the teacher goes in windows that overlap."""
         starts = np.cumsum([0, *map(len, sentences)])
-        positions = getattr(self.model.config, "max_position_embeddings", _LONGEST_WINDOW)
-        limit = min(self.tokenizer.model_max_length, _LONGEST_WINDOW, positions - 2)  # RoBERTa keeps two for itself
+        # RoBERTa keeps two positions for itself, and XLNet says -1 for no limit.
+        positions = getattr(self.model.config, "max_position_embeddings", None) or -1
+        limit = min(
+            self.tokenizer.model_max_length, _LONGEST_WINDOW, positions - 2 if positions > 2 else _LONGEST_WINDOW
+        )
         options = {"truncation": True, "max_length": limit, "stride": limit // 4, "return_overflowing_tokens": True}
         windows = self.tokenizer(list(map(list, sentences)), is_split_into_words=True, **options)
         sources = windows.pop("overflow_to_sample_mapping")

@@ -92,7 +92,9 @@ class LstmCrfTrainer(Trainer):
             result = super().train(resume_from_checkpoint, *args, **kwargs)
         self._choose_weights()
         if documents:
-            self._add_context(documents)
+            self.model.set_context(fit_context(self.model, self._tokenizer, documents, self.args.seed))
+        if has_rows and self.model.context is not None:
+            self._check_context()
         if self._tokenizer is not None:
             self.model.tokenizer = self._tokenizer
         return result
@@ -111,19 +113,18 @@ class LstmCrfTrainer(Trainer):
     def _choose_weights(self) -> None:
         """Leave in the model the weights to keep. Here, those that `Trainer` left."""
 
-    def _add_context(self, documents: list) -> None:
-        """Fit document context, and keep it unless it lowers the F1 on validation data."""
-        self.model.set_context(fit_context(self.model, self._tokenizer, documents, self.args.seed))
-        given = self.eval_dataset
+    def _check_context(self) -> None:
+        """Drop document context, new or inherited, if it lowers the F1 on validation data."""
+        given, verdict = self.eval_dataset, "is kept unchecked, as there are no validation documents"
         data = next(iter(given.values()), None) if isinstance(given, dict) else given
-        if data is None or not (split := measure(self, "validation", data, None)).by_sentence:
-            return
-        scores = split.scores["f1"], split.by_sentence["f1"]
-        if scores[0] < scores[1]:
-            self.model.set_context(None)
+        if data is not None and (split := measure(self, "validation", data, None)).by_sentence:
+            scores = split.scores["f1"], split.by_sentence["f1"]
+            if scores[0] < scores[1]:
+                self.model.set_context(None)
+            verdict = "is dropped" if self.model.context is None else "is kept"
+            verdict += ": validation F1 is {:.2%} with it, and {:.2%} sentence by sentence".format(*scores)
         if self.is_world_process_zero():
-            verdict = "Document context" + ", which is not kept" * (self.model.context is None)
-            logger.info(f"{verdict}: validation F1 {scores[0]:.2%}, against {scores[1]:.2%} sentence by sentence")
+            logger.info(f"Document context {verdict}")
 
     @property
     def _tokenizer(self) -> Any:

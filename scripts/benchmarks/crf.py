@@ -36,7 +36,9 @@ def check_agreement(ours: CRF, peer: torchcrf.CRF, emissions: Tensor, labels: Te
     exact, wide = copy.deepcopy(peer).double(), emissions.double()
     found, wanted = with_gradient(ours, emissions, labels, mask), with_gradient(exact, wide, labels, mask)
     assert_close(found, wanted, rtol=1e-4, atol=1e-3, check_dtype=False)
-    best = nn.utils.rnn.pad_sequence([torch.tensor(path) for path in decode(exact, wide, mask)], batch_first=True)
+    best = nn.utils.rnn.pad_sequence(
+        [mask.new_tensor(path, dtype=torch.long) for path in decode(exact, wide, mask)], batch_first=True
+    )
     # By score, since rounding may break a near tie either way.
     scores = [exact(wide, path, mask, reduction="none") for path in (decode(ours, emissions, mask) * mask, best)]
     assert_close(*scores, rtol=0, atol=1e-3)
@@ -70,7 +72,7 @@ def time_call(shape: tuple[int, int, int], device: str, is_ours: bool, decodes: 
 
 def rows(setup: Setup) -> Iterator[Row]:
     for shape in SHAPES:
-        check_agreement(*problem(shape, "cpu"))
+        check_agreement(*problem(shape, setup.device))
         for work, decodes in ((f"CRF loss with gradient {shape}", False), (f"CRF decode {shape}", True)):
             sides = {is_ours: apart(time_call, shape, setup.device, is_ours, decodes) for is_ours in (True, False)}
             target = 20 if shape[0] > 1 and setup.device == "cpu" else 10

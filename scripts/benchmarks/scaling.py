@@ -1,7 +1,7 @@
 """One very long text and one very long sentence, each against a tenth of itself."""
 
 from collections.abc import Iterator
-from itertools import chain, cycle, islice
+from itertools import chain, count, cycle, islice
 
 from hf_lstmcrf import Tagger
 
@@ -10,10 +10,12 @@ from .measure import Row, Setup, apart, take_turns
 
 
 def time_one(setup: Setup, length: int, as_text: bool) -> Pass:
-    tagger = Tagger.from_pretrained(setup.model)
+    tagger, words = Tagger.from_pretrained(setup.model), list(chain.from_iterable(setup.test["tokens"]))
     tag = (lambda words: tagger(" ".join(words))) if as_text else (lambda words: tagger.tag_words([words]))
-    tag(list(islice(chain.from_iterable(setup.train["tokens"]), 6_000)))
-    return Pass(seconds(tag, list(islice(cycle(chain.from_iterable(setup.test["tokens"])), length))), length)
+    tag(list(islice(cycle(chain.from_iterable(setup.train["tokens"])), 20_000)))
+    # Each repeat of the split has other names, or the longer input would share more of its work.
+    repeats = (word + "x" * number if word.istitle() else word for number in count() for word in words)
+    return Pass(seconds(tag, list(islice(repeats, length))), length)
 
 
 def rows(setup: Setup) -> Iterator[Row]:

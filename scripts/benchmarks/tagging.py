@@ -19,7 +19,7 @@ from . import peer_torch
 from .clock import Pass, seconds
 from .measure import Row, Setup, apart, count_words, take_turns
 from .peer_crfsuite import CrfsuiteTagger, train_once
-from .training import classic_tagger
+from .training import save_classic
 
 
 class OnnxTagger:
@@ -55,6 +55,7 @@ def rows(setup: Setup) -> Iterator[Row]:
     tagger, sentences, documents = ours(), setup.test["tokens"], setup.test.get("document_id")
     with tempfile.TemporaryDirectory() as folder:
         export(tagger, Path(folder))
+        save_classic(setup, f"{folder}/classic")
         graph = partial(OnnxTagger, folder, tagger.model.config.label_names)
         sides = {
             "all": apart(time_pass, ours, setup),
@@ -66,7 +67,7 @@ def rows(setup: Setup) -> Iterator[Row]:
                 else {}
             ),
             "onnx": apart(time_pass, graph, setup),
-            "classic": apart(time_pass, partial(classic_tagger, setup.train), setup),
+            "classic": apart(time_pass, partial(Tagger.from_pretrained, f"{folder}/classic"), setup),
             "plain": apart(time_pass, partial(peer_torch.PlainTagger, setup.train), setup),
         }
         # A pass is short, and so more of them are needed for a steady median.

@@ -29,7 +29,7 @@ def rows(setup: Setup) -> Iterator[Row]:
         lines = file.read().splitlines()
     total = count(lines)
     step = max(2, total // (SAMPLE_WORDS // (10 if setup.quick else 1)))
-    sample, warm_up = lines[::step], lines[1 :: 10 * step]
+    sample, warm_up = lines[::step], lines[1 :: 5 * step]
     short = [" ".join(words) for words in setup.test["tokens"] if len(words) == SENTENCE_WORDS]
     note = f"Raw text: Tagger and spaCy get the same evenly spread {count(sample):,} of the text's {total:,} words."
 

@@ -62,6 +62,26 @@ def classic_tagger(train: Columns) -> Tagger:
     return Tagger(LstmCrfForTokenClassification(config), tokenizer)
 
 
+def save_classic(setup: Setup, folder: str) -> None:
+    """Save a classic tagger that has trained a little. An untrained one has near ties, which slow its tagging."""
+    tagger, rows = (
+        classic_tagger(setup.train),
+        Dataset.from_dict({name: setup.train[name][:4000] for name in ("tokens", "tags")}),
+    )
+    args = TrainingArguments(
+        folder,
+        per_device_train_batch_size=32,
+        num_train_epochs=1,
+        learning_rate=5e-3,
+        save_strategy="no",
+        disable_tqdm=True,
+    )
+    trainer = LstmCrfTrainer(tagger.model, args, train_dataset=rows, processing_class=tagger.tokenizer)
+    trainer.remove_callback(PrinterCallback)
+    trainer.train()
+    trainer.save_model()
+
+
 def untrained_tagger(setup: Setup) -> Tagger:
     """Give a tagger with the shape and the vectors of the user's."""
     trained = Tagger.from_pretrained(setup.model)
@@ -125,11 +145,14 @@ def rows(setup: Setup) -> Iterator[Row]:
     taken = take_turns("Training", sides, setup.repeats)
 
     note = f"Training: epochs of {count_words(epoch['tokens']):,} words on {setup.device}; flair needs --peers."
+    note += "\nPlain torch has two layers, batches of 32, float32 and dense Adam. Ours multiplies in int16 on x86, and"
+    note += " updates only the used rows of the classic table. The default recipe has one layer and larger batches."
     for work, ours, peer, target in (
         ("Train, default recipe", "default", "plain torch", 5 if setup.device == "cpu" else 3),
         ("Train, default recipe", "default", "plain torch, frozen table", None),
         ("Train, default recipe", "default", "flair", 6),
         ("Train, stock Trainer and collator", "stock", "plain torch", 3),
+        ("Train, stock Trainer and collator", "stock", "plain torch, frozen table", None),
         ("Train, classic model", "classic", "plain torch", 2),
     ):
         if peer in taken:

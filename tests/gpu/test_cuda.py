@@ -49,7 +49,11 @@ def test_the_tagger_gives_the_same_tags(context_folder, documents):
     data = load_tagged(documents)["test"][:]
     host, device = (Tagger.from_pretrained(context_folder, device=name) for name in ("cpu", "cuda"))
     given = {"sentences": data["tokens"], "documents": data["document_id"]}
-    assert device.tag_words(**given) == host.tag_words(**given)
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        assert device.tag_words(**given) == host.tag_words(**given)
+        expected = [pytest.approx(dict(spans), abs=1e-3) for spans in host.find_spans(**given)]
+        assert list(map(dict, device.find_spans(**given))) == expected
+        assert [best[0][0] for best in device.n_best(n=2, **given)] == host.tag_words(**given)
 
 
 def test_training_and_evaluation_run_there(context_folder, documents, capsys):

@@ -15,7 +15,7 @@ import pytest
 import torch
 from huggingface_hub import constants
 
-from hf_lstmcrf import LstmCrfTrainer, load_tagged
+from hf_lstmcrf import load_tagged
 from hf_lstmcrf.cli.main import main
 
 ROOT = Path(__file__).parents[2]
@@ -86,7 +86,6 @@ def test_the_snippets_run(page, files, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     names = {"__name__": "snippet"}
     if page.name == "hub.md":  # it speaks of a model and a trainer that the reader has
-        monkeypatch.setattr(LstmCrfTrainer, "log", lambda *_: None)
         exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/training.md").read_text("utf-8"))[1], names)
     for language, code in re.findall(r"(?s)```(\w*)\n(.*?)```", page.read_text("utf-8")):
         if language == "python":

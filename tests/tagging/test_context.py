@@ -5,6 +5,7 @@ from itertools import groupby
 from random import Random
 
 import numpy as np
+import pandas
 import pytest
 import torch
 from transformers import AutoModel, AutoModelForTokenClassification, pipeline
@@ -56,10 +57,10 @@ def test_one_document_never_affects_another(tagger, test_split):
     assert [dict(spans) for spans in together] == [pytest.approx(dict(alone[row]), abs=1e-5) for row in order]
 
 
-@pytest.mark.parametrize("missing", [None, float("nan"), "own"])
+@pytest.mark.parametrize("missing", [None, float("nan"), pandas.NA, "own"])
 def test_a_sentence_without_company_is_tagged_alone(tagger, test_split, missing):
     words = test_split["tokens"]
-    ids = list(range(len(words))) if missing == "own" else [missing] * len(words)
+    ids = list(range(len(words))) if isinstance(missing, str) else [missing] * len(words)
     assert tagger.find_spans([*words, []], documents=[*ids, 0]) == tagger.find_spans([*words, []])
 
 
@@ -131,6 +132,24 @@ def test_other_labels_or_no_head_load_without_it(context_folder, tmp_path):
     assert AutoModelForTokenClassification.from_pretrained(tmp_path / "relabelled").context is None
     AutoModel.from_pretrained(context_folder).save_pretrained(tmp_path / "headless")
     assert AutoModelForTokenClassification.from_pretrained(tmp_path / "headless", num_labels=5).context is None
+
+
+def test_sentences_that_no_source_puts_in_a_document_stay_apart(tmp_path):
+    rows = [{"tokens": ["a"], "tags": ["B-X"], "doc_id": each} for each in (0, 0, None, None)]
+    (tmp_path / "train-00000-of-00002.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    (tmp_path / "train-00001-of-00002.jsonl").write_text('{"tokens": ["b"], "tags": ["O"]}\n' * 2)
+    assert load_tagged(tmp_path)["train"]["document_id"] == [0, 0, 1, 2, 3, 4]
+
+
+def test_an_inherited_context_is_dropped_where_it_does_harm(context_folder, documents, tmp_path):
+    model = AutoModelForTokenClassification.from_pretrained(context_folder)
+    model.context.out_bias[model.config.label2id["O"]] += 100
+    for part in (model, Tagger.from_pretrained(context_folder).tokenizer):
+        part.save_pretrained(tmp_path / "base")
+    load_tagged(documents)["train"].remove_columns("document_id").to_json(tmp_path / "loose.jsonl")
+    options = ["--from", tmp_path / "base", "--validation", documents, "--epochs", 1, "--output", tmp_path / "tuned"]
+    assert main(["train", *map(str, [tmp_path / "loose.jsonl", *options])]) == 0
+    assert Tagger.from_pretrained(tmp_path / "tuned").model.context is None
 
 
 def test_data_without_documents_teaches_none(trained_folder):

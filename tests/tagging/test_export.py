@@ -15,7 +15,7 @@ from hf_lstmcrf.models.word_ids import encode
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 
-WORDS = ["Ida", "flew", "to", "RIGA", ".", "1996", "Zoë", "李", "New York", "x" * 40, "[PAD]"]
+WORDS = ["Ida", "flew", "to", "RIGA", ".", "1996", "Zoë", "李", "New York", "x" * 40, "[PAD]", ""]
 SHAPES = [
     {},
     {"labels": ["NOUN", "VERB", "X"], "num_hidden_layers": 3, "hidden_size": 1},
@@ -41,7 +41,7 @@ def test_the_graph_gives_the_taggers_tags(tiny, shape):
     session = session_of(tagger.model)
 
     @settings(max_examples=25)
-    @given(st.lists(st.lists(st.sampled_from(WORDS), max_size=12), min_size=1, max_size=4))
+    @given(st.lists(st.lists(st.sampled_from(WORDS), max_size=12), max_size=4))
     def check(sentences):
         assert tag(session, tagger, sentences) == tagger.tag_words(sentences)
 

@@ -8,7 +8,7 @@ from hf_lstmcrf import Tagger, load_tagged
 from hf_lstmcrf.cli.main import main
 from hf_lstmcrf.errors import InputError
 from hf_lstmcrf.training import teacher as module
-from hf_lstmcrf.training.distilling import distil
+from hf_lstmcrf.training.distilling import _tags, distil, load_teacher
 from hf_lstmcrf.training.teacher import Teacher
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "b", "c", "##a", "##b", "##c"]
@@ -71,13 +71,22 @@ def test_a_model_that_cannot_teach_is_refused(bert, tmp_path):
     with pytest.raises(InputError, match="not a trained token classifier"):
         Teacher(bert(BertModel)[0])
     with pytest.raises(InputError, match="needs the data's labels"):
-        distil(bert()[0], [], load_tagged("sample")["train"], [], 0)
+        load_teacher(bert()[0], load_tagged("sample")["train"])
+    for file in (tmp_path / "bert").glob("tokenizer*"):
+        file.unlink()
+    with pytest.raises(InputError, match="no tokenizer"):
+        Teacher(str(tmp_path / "bert"))
+
+
+def test_what_the_teacher_is_unsure_of_is_unknown():
+    labels, confidences = ["O", "I-PER", "O", "I-PER", "B-DATE", "S-PER"], [0.4, 0.99, 0.9, 0.9, 0.9, 0.9]
+    assert _tags(labels, confidences, {"PER"}, True) == [None, None, "O", "B-PER", "O", "B-PER"]
 
 
 def test_names_come_first_and_held_out_sentences_never(trained_folder, tmp_path):
     data, rich = load_tagged("sample"), "We flew to Riga with Ada Okafor ."
     (tmp_path / "text.txt").write_text(f"It was late. {rich}\n{' '.join(data['test'][0]['tokens'])}\n{rich}")
-    given = str(trained_folder), [str(tmp_path / "text.txt")], data["train"], [data["test"]]
+    given = Teacher(str(trained_folder)), [str(tmp_path / "text.txt")], data["train"], [data["test"]]
     rows = distil(*given, 0)
     assert [" ".join(row["tokens"]) for row in rows] == [rich, "It was late ."] and distil(*given, 3) == rows[:1]
     tags = Tagger.from_pretrained(trained_folder).tag_words([row["tokens"] for row in rows])
