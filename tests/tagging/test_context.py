@@ -135,9 +135,10 @@ def test_other_labels_or_no_head_load_without_it(context_folder, tmp_path):
 
 
 def test_sentences_that_no_source_puts_in_a_document_stay_apart(tmp_path):
+    (tmp_path / "train").mkdir()
     rows = [{"tokens": ["a"], "tags": ["B-X"], "doc_id": each} for each in (0, 0, None, None)]
-    (tmp_path / "train-00000-of-00002.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    (tmp_path / "train-00001-of-00002.jsonl").write_text('{"tokens": ["b"], "tags": ["O"]}\n' * 2)
+    (tmp_path / "train" / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    (tmp_path / "train" / "b.jsonl").write_text('{"tokens": ["b"], "tags": ["O"]}\n' * 2)
     assert load_tagged(tmp_path)["train"]["document_id"] == [0, 0, 1, 2, 3, 4]
 
 
