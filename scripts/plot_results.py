@@ -6,7 +6,7 @@ from math import log10
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
-LEFT, RIGHT, TOP, BOTTOM, LOWEST, HIGHEST = 50, 690, 20, 290, 80, 94
+LEFT, RIGHT, TOP, BOTTOM, LOWEST, HIGHEST = 50, 675, 20, 290, 80, 94
 
 
 def x_of(speed: float) -> float:
