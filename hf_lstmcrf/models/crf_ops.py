@@ -3,7 +3,6 @@
 A `Layout` counts rows as if the emissions were flat.
 """
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -107,13 +106,10 @@ def best_path(emissions: Tensor, chain: Chain, layout: Layout, leads: np.ndarray
     return torch.from_numpy(path).to(emissions.device)
 
 
-def _posterior(
-    emissions: Tensor, chain: Chain, layout: Layout, path: Tensor | None, temperature: float = 1.0
-) -> tuple[Tensor, Tensor]:
+def _posterior(emissions: Tensor, chain: Chain, layout: Layout, path: Tensor | None) -> tuple[Tensor, Tensor]:
     from .crf_kernels import posterior
 
-    *scores, legal, rows = _arrays(emissions, chain, layout)
-    arrays = *(each / np.float32(temperature) for each in scores), legal, rows
+    arrays = _arrays(emissions, chain, layout)
     pieces = layout.split(_GRAIN // emissions.shape[1] + 1)
     tags = np.empty(0, np.int64) if path is None else to_array(path)
     marginals, follows = np.zeros(emissions.shape, np.float32), np.zeros(len(emissions), np.float32)
@@ -149,9 +145,6 @@ def probabilities(
     The marginal of a run's first tag, times the second result for its other tags, is the probability of the run.
     Every score is first divided by `temperature`.
     """
-    if use_kernels(emissions) and len(layout.rows) and not torch.is_grad_enabled():
-        with suppress(_Declined):
-            return _posterior(emissions, chain, layout, path, temperature)
     if temperature != 1:
         emissions, chain = emissions / temperature, Chain._make([*(s / temperature for s in chain[:3]), chain.legal])
     if len(layout.rows) == 0:
@@ -159,6 +152,8 @@ def probabilities(
     if not use_kernels(emissions):
         return portable_posterior(emissions, chain, layout, path)
     try:
+        if not torch.is_grad_enabled():
+            return _posterior(emissions, chain, layout, path)
         return _Posterior.apply(emissions, *chain[:3], (chain.legal, layout, path))
     except _Declined:
         marginals, follows = portable_posterior(emissions.double(), chain, layout, path)

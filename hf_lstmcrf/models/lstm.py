@@ -15,9 +15,6 @@ from .layout import Layout
 
 # Rows that make a thread worth its start.
 _GRAIN = 16
-_WEIGHTS = [
-    f"{kind}_{part}_l0{end}" for end in ("", "_reverse") for kind in ("weight", "bias") for part in ("ih", "hh")
-]
 
 
 def _run(layout: Layout, *phases: Callable[[int, int, int], Any]) -> list:
@@ -122,7 +119,7 @@ def run_lstm(
         with torch.autocast("cpu", enabled=False):  # nn.LSTM fails under it
             states = _run_portable(lstm, inputs, index, layout)
     else:
-        weights = [at_least_float32(getattr(lstm, name)) for name in _WEIGHTS]
+        weights = [at_least_float32(each) for direction in lstm.all_weights for each in direction]
         if not torch.is_grad_enabled():
             arrays = to_array(wide), to_array(index), layout, list(map(to_array, weights))
             out = _forward(*arrays, rough, keep=False, head=None if head is None else to_array(head.float()))[0]

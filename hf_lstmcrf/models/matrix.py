@@ -13,15 +13,9 @@ _FEW_ROWS = 32
 _MANY_ROWS = 960
 
 
-def _ones(count: int) -> Array:
-    ones = np.empty(count, np.float32)
-    ones.fill(1)  # np.ones takes thrice as long
-    return ones
-
-
 def _vectors(matrix: Array, rough: bool) -> tuple[Array, int, int, Array]:
     """Give a matrix's rows as the `left` of `multiply`."""
-    (count, depth), units = matrix.shape, _ones(len(matrix))
+    (count, depth), units = matrix.shape, np.ones(len(matrix), np.float32)
     if not matrix.flags.f_contiguous or matrix.flags.c_contiguous:
         matrix = np.ascontiguousarray(matrix)
         if not rough:

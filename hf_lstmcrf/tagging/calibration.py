@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from torch import Tensor
 
 from ..data.span_rules import known_spans, touches_unknown
 from ..models.schemes import marks_spans
@@ -14,10 +15,10 @@ _LOWER = np.geomspace(1, 0.5, 13)[1:].round(2).tolist()
 _ENOUGH_ERRORS = 100
 
 
-def judge(lattice: Lattice, gold: Sequence[Sequence[str | None]]) -> np.ndarray:
-    """Give a row for each entity that is found and that the known tags can judge: its score, and 1 if it is right."""
+def judge(lattice: Lattice, path: Tensor, gold: Sequence[Sequence[str | None]]) -> np.ndarray:
+    """Give a row for each entity on `path` that the known tags can judge: its score, and 1 if it is right."""
     has_spans, rows = marks_spans(lattice.labels), []
-    for found, tags in zip(lattice.spans(lattice.best()), gold, strict=True):
+    for found, tags in zip(lattice.spans(path), gold, strict=True):
         if has_spans:
             right = set(known_spans(tags))
             rows += [(score, span in right) for span, score in found if not touches_unknown(span, tags)]
@@ -28,11 +29,12 @@ def judge(lattice: Lattice, gold: Sequence[Sequence[str | None]]) -> np.ndarray:
 
 def fit_temperature(parts: Sequence[tuple[Lattice, Sequence[Sequence[str | None]]]]) -> float:
     """Give the temperature at which the scores have the least log loss, for lattices and their gold tags."""
+    found_paths = [(lattice, lattice.best(), gold) for lattice, gold in parts]  # no temperature changes them
 
     def judged(temperature: float) -> np.ndarray:
         for lattice, _ in parts:
             lattice.temperature = temperature
-        return np.concatenate([np.empty((0, 2)), *(judge(lattice, gold) for lattice, gold in parts)]).T
+        return np.concatenate([np.empty((0, 2)), *(judge(*each) for each in found_paths)]).T
 
     def loss(scores: np.ndarray, right: np.ndarray) -> float:
         return -np.log(np.where(right, scores, 1 - scores).clip(1e-7)).sum()

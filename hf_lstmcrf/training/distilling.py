@@ -12,7 +12,7 @@ from datasets import Dataset
 from ..data.corpus_sources import Reader
 from ..data.labels import label_names
 from ..errors import InputError
-from ..models.schemes import find_spans, marks_spans, types_of, write_iob2
+from ..models.schemes import find_spans, marks_spans, split_tag, types_of, write_iob2
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.words import pattern_like
 from ..tagging.passes import CHARACTERS_A_PASS, in_passes
@@ -47,20 +47,20 @@ def distil(
     No sentence of `train` or of the `others` splits is among them.
     """
     labels = label_names(train)
-    kinds = types_of(labels)
+    kinds, has_spans = types_of(labels), marks_spans(labels)
     gold = train[:]["tokens"]
     splitter = LstmCrfTokenizer.from_words([], pattern_like(Counter(chain.from_iterable(gold))))
     taken = set(map(tuple, chain(gold, *(split[:]["tokens"] for split in others))))
     found = [each for each in dict.fromkeys(_sentences(corpus, splitter)) if each not in taken]
     if not found:
         raise InputError("the corpus has no sentence for the teacher to label, beside those of the tagged data")
-    ranked = _richest_first(found) if marks_spans(labels) else found
+    ranked = _richest_first(found) if has_spans else found
     before = accumulate(map(len, ranked), initial=0)
     chosen = [each for each, count in zip(ranked, before, strict=False) if not words or count < words]
     counts = (f"{sum(map(len, each)):,}" for each in (chosen, found))
     logger.info("The teacher labels %s of the corpus's %s words; its answers are kept in %s", *counts, teacher.folder)
     return [
-        {"tokens": list(sentence), "tags": _tags(*answer, kinds, marks_spans(labels))}
+        {"tokens": list(sentence), "tags": _tags(*answer, kinds, has_spans)}
         for sentence, answer in zip(chosen, teacher.label(chosen), strict=True)
     ]
 
@@ -71,7 +71,7 @@ def _tags(labels: list[str], confidences: list[float], kinds: Collection[str], h
         spans = [span for span in find_spans(labels) if span.type in kinds]
         for start, _, _ in spans:
             # That an inner label opens a span rests on the word before it.
-            if start and labels[start][0] not in "BSU":
+            if start and (parts := split_tag(labels[start])) and parts[0] in "IE":
                 is_sure[start] &= is_sure[start - 1]
         labels = write_iob2(spans, len(labels))
     return [
