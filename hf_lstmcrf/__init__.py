@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification, AutoTokenizer
 
+from .hub.pushing import push_to_hub
+from .kernels.install import install_kernels
+from .messages import InputError
 from .models.configuration_lstmcrf import LstmCrfConfig
-from .models.configuration_skipgram import SkipGramConfig
 from .models.crf import CRF
 from .models.modeling_lstmcrf import LstmCrfForTokenClassification, LstmCrfModel
-from .models.modeling_skipgram import SkipGramModel
+from .models.modeling_skipgram import SkipGramConfig, SkipGramModel
+from .models.pretrained import PushableModel
 from .models.tokenization_lstmcrf import LstmCrfTokenizer
 from .tagging.tagger import Tagger
 
@@ -18,12 +21,14 @@ if TYPE_CHECKING:
     from .evaluation.metric import TaggingMetric
     from .training.adapting import adapt_tagger
     from .training.building import build_tagger
-    from .training.pairs import SkipGramDataset
     from .training.trainer import LstmCrfTrainer
-    from .training.vectors import train_vectors
+    from .vectors.dataset import SkipGramDataset
+    from .vectors.making import load_vectors, train_vectors
+    from .vectors.similarity import score_vectors
 
 __all__ = [
     "CRF",
+    "InputError",
     "LstmCrfConfig",
     "LstmCrfForTokenClassification",
     "LstmCrfTokenizer",
@@ -36,18 +41,22 @@ __all__ = [
     "adapt_tagger",
     "build_tagger",
     "load_tagged",
+    "load_vectors",
+    "score_vectors",
     "train_vectors",
 ]
 
 # These import datasets, evaluate or Trainer, which take seconds that tagging should not pay.
 _ON_DEMAND = {
     "LstmCrfTrainer": ".training.trainer",
-    "SkipGramDataset": ".training.pairs",
+    "SkipGramDataset": ".vectors.dataset",
     "TaggingMetric": ".evaluation.metric",
     "adapt_tagger": ".training.adapting",
     "build_tagger": ".training.building",
     "load_tagged": ".data.loading",
-    "train_vectors": ".training.vectors",
+    "train_vectors": ".vectors.making",
+    "load_vectors": ".vectors.making",
+    "score_vectors": ".vectors.similarity",
 }
 
 
@@ -69,3 +78,5 @@ for _config, _auto, _model in (
     _model.register_for_auto_class(_auto)
 AutoTokenizer.register(LstmCrfConfig, LstmCrfTokenizer, exist_ok=True)
 LstmCrfTokenizer.register_for_auto_class()
+install_kernels()
+PushableModel.uploader = push_to_hub

@@ -23,7 +23,7 @@ from rich.text import Text
 from transformers import logging
 
 from hf_lstmcrf import load_tagged
-from hf_lstmcrf.errors import InputError
+from hf_lstmcrf.messages import InputError
 
 # Each is a module of benchmarks/ with `rows(setup)`. It is imported only if chosen, and so are its peers.
 WORK = ("tagging", "text", "stock", "training", "crf", "scaling", "start")

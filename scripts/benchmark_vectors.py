@@ -26,10 +26,10 @@ from rich.console import Console
 from rich.table import Table
 
 from hf_lstmcrf import SkipGramModel
-from hf_lstmcrf.data.corpus import open_corpus
-from hf_lstmcrf.evaluation.word_vectors import score_vectors
-from hf_lstmcrf.training.skipgram import Recipe, SkipGramRun
-from hf_lstmcrf.training.vectors import load_vectors, train_vectors
+from hf_lstmcrf.vectors.corpus import open_corpus
+from hf_lstmcrf.vectors.making import load_vectors, train_vectors
+from hf_lstmcrf.vectors.similarity import score_vectors
+from hf_lstmcrf.vectors.skipgram import SkipGramRun, SkipGramSettings
 
 THREADS, MIN_COUNT = 2, 5
 SETTINGS = {"dim": 128, "window": 5, "negatives": 5, "epochs": 5, "learning_rate": 0.025, "subsample": 1e-4, "seed": 0}
@@ -69,7 +69,7 @@ def speed(corpus: Path) -> Table:
     with open_corpus([corpus], min_count=MIN_COUNT) as text:
         for change in CHANGES:
             settings = {**SETTINGS, "epochs": 1, **change}
-            ours = seconds(SkipGramRun(text, Recipe(**settings)).train, THREADS)
+            ours = seconds(SkipGramRun(text, SkipGramSettings(**settings)).train, THREADS)
             peer = Word2Vec(**for_gensim(settings))
             peer.build_vocab(corpus_file=str(corpus))
             words = peer.corpus_total_words

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from hf_lstmcrf import LstmCrfConfig, LstmCrfForTokenClassification, LstmCrfTokenizer
-from hf_lstmcrf.models.checkpoint import FORMAT_VERSION
+from hf_lstmcrf.models.pretrained import FORMAT_VERSION
 
 folder = Path(__file__).parents[1] / "tests" / "fixtures" / f"tagger-format-{FORMAT_VERSION}"
 folder.mkdir()

@@ -1,24 +1,22 @@
 """`hf-lstmcrf evaluate`: score a tagger, or another tool's predictions, on tagged data."""
 
 import json
-import logging
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..data.span_rules import PLAIN, scheme_named
 from ..data.tagged import ReadOptions
-from ..errors import InputError
+from ..data.tags import PLAIN, parse_scheme
+from ..messages import InputError, get_logger
 from ..models.schemes import marks_spans, write_iob2
-from .data_options import DATA_HELP, add_data_options, read_options
-from .tagging_options import add_tagging_options, load_tagger
+from .options import DATA_HELP, add_data_options, add_tagging_options, load_tagger, read_options
 
 if TYPE_CHECKING:
     from ..data.conversion import Converted
     from ..evaluation.analysis import Chances
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 
 class _Split(NamedTuple):
@@ -53,9 +51,9 @@ def run(args: Namespace) -> None:
     from ..evaluation.predictions import check_words, read_both_columns, read_predictions
     from ..evaluation.report import check_report, render_report
     from ..evaluation.scores import compare
-    from ..evaluation.tables import print_scores
+    from ..evaluation.terminal import print_scores
 
-    options, predicted_scheme = read_options(args), scheme_named(args.predicted_scheme)
+    options, predicted_scheme = read_options(args), parse_scheme(args.predicted_scheme)
     path, chances, context = Path(args.model).expanduser(), None, None
     if args.report:
         check_report(args.report)
@@ -128,11 +126,11 @@ def _tag(args: Namespace, options: ReadOptions) -> tuple[_Split, _Split | None, 
 
 def _read_gold(args: Namespace, options: ReadOptions) -> tuple[_Split, _Split | None]:
     """Give the split to score, and the training split if that is another."""
-    from ..data.folders import split_named
     from ..data.loading import read_splits
+    from ..data.splits import split_of_name
 
     splits, wanted = read_splits(args.data, options), args.split
-    names = [wanted, split_named(wanted)] if wanted else ["test", "validation", *(splits if len(splits) == 1 else ())]
+    names = [wanted, split_of_name(wanted)] if wanted else ["test", "validation", *(splits if len(splits) == 1 else ())]
     split = next((name for name in names if name and name in splits), None)
     if split is None:
         raise InputError(f"{args.data}: has no {wanted or 'test'} split; --split can name {', '.join(splits)}")

@@ -1,13 +1,13 @@
 """`hf-lstmcrf export`."""
 
-import logging
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..training.output import check_output, replacing
+from ..hub.output import check_output, replacing
+from ..messages import get_logger
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 
 def add_command(commands: Any) -> None:
@@ -20,7 +20,7 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..tagging.export import MODEL_TYPE, export
+    from ..tagging.onnx_export import MODEL_TYPE, export
     from ..tagging.tagger import Tagger
 
     check_output(args.output, args.overwrite, MODEL_TYPE)

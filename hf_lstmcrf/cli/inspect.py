@@ -4,7 +4,7 @@ import json
 from argparse import Namespace
 from typing import Any
 
-from .data_options import DATA_HELP, add_data_options, read_options
+from .options import DATA_HELP, add_data_options, read_options
 
 _LISTED_SPANS = 20
 
@@ -32,7 +32,7 @@ def run(args: Namespace) -> None:
 
 
 def _print_summaries(splits: dict[str, dict[str, Any]]) -> None:
-    from ..evaluation.tables import print_table
+    from ..evaluation.terminal import print_table
 
     summaries = splits.values()
     files = [[split, *file.values()] for split, summary in splits.items() for file in summary["files"]]

@@ -1,15 +1,14 @@
 """`--push-to-hub`, for every command that makes a model."""
 
-import logging
 import os
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from huggingface_hub import HfApi, get_token
 
-from ..errors import InputError
+from ..messages import InputError, get_logger
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 
 def add_push_options(parser: ArgumentParser) -> None:

@@ -9,8 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
-from .tagging_options import add_tagging_options, load_tagger
+from ..messages import InputError
+from .options import add_tagging_options, load_tagger
 
 
 def add_command(commands: Any) -> None:
@@ -36,9 +36,16 @@ def add_command(commands: Any) -> None:
 def run(args: Namespace) -> None:
     from rich.console import Console
 
-    from ..tagging.formats import PAGE_END, Formats, page_start
-    from ..tagging.inputs import Fields, by_document, kind_by_lines, kind_by_suffix, read_items
-    from ..tagging.lines import STANDARD_INPUT, read_blocks
+    from ..tagging.streams import (
+        STANDARD_INPUT,
+        Fields,
+        by_document,
+        kind_by_lines,
+        kind_by_suffix,
+        read_blocks,
+        read_items,
+    )
+    from ..tagging.writers import PAGE_END, Formats, page_start
 
     if args.output_field in ("text", "tokens"):
         raise InputError(f"--output-field {args.output_field} would hide the input: choose another name")

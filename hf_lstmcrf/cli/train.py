@@ -5,10 +5,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
-from ..training.output import check_output
+from ..hub.output import check_output
+from ..messages import InputError
 from ..training.recipe import Recipe, Shape
-from .data_options import DATA_HELP, add_data_options, load
+from .options import DATA_HELP, add_data_options, load
 from .push_options import add_push_options, open_repo, push
 
 
@@ -45,7 +45,7 @@ def _settings(kind: Any, args: Namespace) -> Any:
 def run(args: Namespace) -> None:
     from accelerate import PartialState
 
-    from ..evaluation.tables import print_scores
+    from ..evaluation.terminal import print_scores
     from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
     from ..training.job import Job
 

@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..messages import InputError
 
 FILE_HELP = "a text or binary vector file, an archive, ARCHIVE/MEMBER, or hf://OWNER/REPO/FILE"
 
@@ -50,9 +50,9 @@ def add_uses(actions: Any) -> None:
 
 
 def _query(args: Namespace) -> None:
-    from ..data.text import open_text
-    from ..evaluation.tables import print_table
-    from ..training.vectors import load_vectors
+    from ..data.files import open_text
+    from ..evaluation.terminal import print_table
+    from ..vectors.making import load_vectors
 
     terms, words = _QUERIES[args.name][0], args.words
     if words == ["-"]:
@@ -76,9 +76,9 @@ def _query(args: Namespace) -> None:
 
 
 def _evaluate(args: Namespace) -> None:
-    from ..evaluation.tables import print_table
-    from ..evaluation.word_vectors import score_vectors
-    from ..training.vectors import load_vectors
+    from ..evaluation.terminal import print_table
+    from ..vectors.making import load_vectors
+    from ..vectors.similarity import score_vectors
 
     def cells(name: str, row: dict[str, Any], score: str) -> list[Any]:
         return [name, "-" if row[score] is None else f"{row[score]:.3f}", row["covered"], row["total"]]
@@ -95,8 +95,8 @@ def _evaluate(args: Namespace) -> None:
 
 
 def _export(args: Namespace) -> None:
-    from ..data.vector_export import write_vectors
-    from ..training.vectors import load_vectors
+    from ..vectors.making import load_vectors
+    from ..vectors.vector_files import write_vectors
 
     model = load_vectors(args.model, args.max_words)
     files = write_vectors(args.output, model.words, model.vectors.float().numpy(), args.overwrite)

@@ -54,8 +54,8 @@ def add_command(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Make the vectors and save them."""
-    from ..training.cards import card_file, card_title, vectors_card
-    from ..training.output import check_output, replacing
+    from ..hub.cards import card_file, card_title, vectors_card
+    from ..hub.output import check_output, replacing
 
     check_output(args.output, args.overwrite, "skipgram")
     repo = open_repo(args)
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _train(args: argparse.Namespace) -> Any:
-    from ..training.vectors import train_vectors
+    from ..vectors.making import train_vectors
 
     given = {name: value for name, *_ in _TRAINING_OPTIONS if (value := getattr(args, name)) is not None}
     given |= {name: getattr(args, name) for name in ("base", "lowercase", "encoding", "text_column", "dataset_config")}
@@ -78,6 +78,6 @@ def _train(args: argparse.Namespace) -> Any:
 
 
 def _import(args: argparse.Namespace) -> Any:
-    from ..training.vectors import load_vectors
+    from ..vectors.making import load_vectors
 
     return load_vectors(args.file, args.max_words, encoding=args.encoding, skip_undecodable=args.skip_undecodable)

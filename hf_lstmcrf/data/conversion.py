@@ -1,6 +1,5 @@
 """From the tags that a reader found to IOB2, whatever their scheme."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,13 +7,23 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
-from ..errors import InputError
+from ..messages import InputError, get_logger
 from ..models.schemes import OUTSIDE, marks_spans
-from .span_rules import PLAIN, find_ill_formed, infer_scheme, scheme_named, to_iob2
-from .spelling import BARE, PREFIXED, classify_tags, prefix_bare_type, proper_spellings
 from .tagged import UNKNOWN_TAG, TaggedText
+from .tags import (
+    BARE,
+    PLAIN,
+    PREFIXED,
+    classify_tags,
+    find_ill_formed,
+    infer_scheme,
+    parse_scheme,
+    prefix_bare_type,
+    proper_spellings,
+    to_iob2,
+)
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 # Some tools write these for an unknown tag, and others for O.
 _NO_TAGS = ("_", "-", "*")
@@ -40,7 +49,7 @@ def convert_tags(
     unknown_tag: str | None = None,
 ) -> list[Converted]:
     """Convert the texts of one source together, so that a tag means the same in all of its splits."""
-    scheme, name = scheme_named(scheme), texts[0].name
+    scheme, name = parse_scheme(scheme), texts[0].name
     texts = [_name_numbers(text, label_names, unknown_tag or UNKNOWN_TAG) for text in texts]
     counts = _count_tags(texts)
     if unknown_tag is None and UNKNOWN_TAG in counts and _marks_unknown(counts, scheme):

@@ -1,15 +1,14 @@
 """The labels that a model needs for some data."""
 
-import logging
 from collections.abc import Iterable
 from typing import Any
 
 from datasets import Dataset
 
-from ..errors import InputError
+from ..messages import InputError, get_logger
 from ..models.schemes import OUTSIDE, join_tag, marks_spans, split_tag
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 
 def label_names(dataset: Dataset) -> list[str]:

@@ -1,7 +1,6 @@
 """The one path from any source of tagged data to a `DatasetDict`."""
 
 import gc
-import logging
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,16 +12,16 @@ from uuid import uuid4
 import pyarrow as pa
 from datasets import Dataset, DatasetDict, load_from_disk
 
-from ..errors import InputError
-from .arrow import download, read_dataset
+from ..messages import InputError, get_logger
 from .conversion import Converted, convert_tags
-from .files import read_file
-from .folders import find_splits, split_named
+from .readers.arrow import download, read_dataset
+from .readers.formats import read_file
+from .splits import find_splits, split_of_name
 from .tagged import ReadOptions, TaggedText, UntaggedError
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
-Source: TypeAlias = str | os.PathLike[str] | Dataset | Mapping[str, Dataset]
+TaggedSource: TypeAlias = str | os.PathLike[str] | Dataset | Mapping[str, Dataset]
 
 _SAMPLE = Path(__file__).parent / "sample"
 # The Hub's own `conll2003` is a loading script, which `datasets` no longer runs. This copy is Parquet.
@@ -31,7 +30,7 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def load_tagged(
-    source: Source,
+    source: TaggedSource,
     *,
     encoding: str | None = None,
     token_column: str | int | None = None,
@@ -75,7 +74,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def read_splits(source: Source, options: ReadOptions) -> dict[str, list[Converted]]:
+def read_splits(source: TaggedSource, options: ReadOptions) -> dict[str, list[Converted]]:
     """Read each file or table of each split, and keep what was understood about it."""
     splits = _read_source(source, options)
     texts = [text for parts in splits.values() for text in parts]
@@ -116,7 +115,7 @@ def join_documents(texts: Sequence[TaggedText]) -> list[int] | None:
     return documents
 
 
-def _read_source(source: Source, options: ReadOptions) -> dict[str, list[TaggedText]]:
+def _read_source(source: TaggedSource, options: ReadOptions) -> dict[str, list[TaggedText]]:
     if not isinstance(source, str | os.PathLike):
         return _read_datasets(source, "data set", options)
     name = os.fspath(source)
@@ -160,7 +159,7 @@ def _read_datasets(
         return {"train": [read_dataset(data, name, options)]}
     if not (isinstance(data, Mapping) and data and all(isinstance(split, Dataset) for split in data.values())):
         raise InputError(f"expected a path, a Hub id, a Dataset or a DatasetDict with splits, not {data!r:.60}")
-    usual = [split_named(str(split)) for split in data]
+    usual = [split_of_name(str(split)) for split in data]
     # Splits such as `test_news` and `test_web` keep their own names.
     names = [new if new and usual.count(new) == 1 else str(old) for old, new in zip(data, usual, strict=True)]
     return {new: [read_dataset(data[old], f"{name}[{old}]", options)] for old, new in zip(data, names, strict=True)}

@@ -7,7 +7,7 @@ from typing import Any
 
 from .conversion import Converted
 from .loading import join_documents
-from .span_rules import PLAIN, known_spans
+from .tags import PLAIN, known_spans
 
 
 def summarize(splits: Mapping[str, Sequence[Converted]]) -> dict[str, dict[str, Any]]:

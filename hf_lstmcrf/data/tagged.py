@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import InputError
+from ..messages import InputError
 
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_SENTENCE_WORDS = 100_000

@@ -1,6 +1,5 @@
 """Files of predictions that other tools wrote."""
 
-import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,13 +8,12 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 from ..data.conversion import Converted, convert_tags
-from ..data.files import read_file
-from ..data.span_rules import PLAIN
-from ..data.spelling import parse_tag
+from ..data.readers.formats import read_file
 from ..data.tagged import GOLD_COLUMN, POS_COLUMNS, PREDICTED_COLUMN, ReadOptions, TaggedText
-from ..errors import InputError
+from ..data.tags import PLAIN, parse_tag
+from ..messages import InputError, get_logger
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 
 def read_predictions(

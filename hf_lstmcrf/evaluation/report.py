@@ -10,13 +10,13 @@ from markupsafe import Markup
 
 from ..data.conversion import Converted
 from ..data.loading import join_documents
-from ..data.span_rules import PLAIN, known_spans
-from ..errors import InputError
+from ..data.tags import PLAIN, known_spans
+from ..messages import InputError, escape_controls
 from ..models.schemes import Span
-from ..tagging.highlight import STYLE, highlight_html, visible
+from ..tagging.highlight import STYLE, highlight_html
 from .analysis import RESAMPLES, Chances, Error, by_novelty, calibration, f1_intervals, find_errors, mentions
 from .scores import Comparison
-from .tables import describe_left_out, describe_mode
+from .terminal import describe_left_out, describe_mode
 
 _LISTED_ERRORS = 200
 _MATRIX_TAGS = 50
@@ -27,7 +27,7 @@ _MIN_UNITS = 10
 _TEMPLATES = Environment(
     loader=PackageLoader("hf_lstmcrf", "evaluation"),
     autoescape=True,
-    finalize=lambda value: visible(value) if type(value) is str else value,
+    finalize=lambda value: escape_controls(value) if type(value) is str else value,
     trim_blocks=True,
     lstrip_blocks=True,
 )

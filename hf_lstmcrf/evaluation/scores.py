@@ -10,17 +10,21 @@ from typing import Any
 from seqeval.metrics.sequence_labeling import get_entities
 from seqeval.scheme import IOB1, Entities
 
-from ..data.span_rules import (
+from ..data.tags import (
+    BARE,
     PLAIN,
+    PREFIXED,
+    classify_tags,
     find_ill_formed,
     has_prefixes_of,
     infer_scheme,
-    scheme_named,
+    parse_scheme,
+    prefix_bare_type,
+    proper_spellings,
     to_iob2,
     touches_unknown,
 )
-from ..data.spelling import BARE, PREFIXED, classify_tags, prefix_bare_type, proper_spellings
-from ..errors import InputError
+from ..messages import InputError
 from ..models.schemes import OUTSIDE, Span, split_tag
 
 # Each tag is a name or, among gold tags, None.
@@ -96,7 +100,7 @@ def compare(
     """
     gold, predicted = list(map(_as_list, gold)), list(map(_as_list, predicted))
     _check_rows(gold, predicted)
-    scheme, predicted_scheme = scheme_named(scheme), scheme_named(predicted_scheme)
+    scheme, predicted_scheme = parse_scheme(scheme), parse_scheme(predicted_scheme)
     spelled = None if PLAIN in (scheme, predicted_scheme) else _spell_spans(gold, predicted, scheme, predicted_scheme)
     if not spelled:
         true, found = (

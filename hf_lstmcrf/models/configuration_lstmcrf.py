@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .checkpoint import VersionedConfig
+from .pretrained import VersionedConfig
 
 
 class LstmCrfConfig(VersionedConfig):

@@ -4,35 +4,19 @@ The first pass's probabilities are pooled over the words that are alike in some 
 the same neighbour. A small network reads those pools beside the word's own probabilities.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .backend import full_precision
-from .layout import Layout
-from .spelling import CASES, MIXERS, caseless_keys
-from .transitions import States
+from .batch import DocumentWords
+from .ops import full_precision
+from .schemes import States
+from .word_ids import CASES, MIXERS, caseless_keys
 
 # A word takes part if, somewhere in its document, it is at least this likely to be in an entity.
 _LIKELY = 0.03
 _POOLS = 7
 _FLOOR = 1e-3
-
-
-class Words(NamedTuple):
-    """The sentences of `layout`, which `places` spells in the rows of `char_ids`, and each sentence's document."""
-
-    char_ids: np.ndarray
-    places: np.ndarray
-    layout: Layout
-    documents: np.ndarray
-
-    def in_company(self) -> np.ndarray:
-        """Say for each sentence whether its document has another."""
-        _, numbers = np.unique(self.documents, return_inverse=True)
-        return np.bincount(numbers, self.layout.lengths > 0)[numbers] > 1
 
 
 class DocumentContext(nn.Module):
@@ -51,7 +35,7 @@ class DocumentContext(nn.Module):
         self.register_buffer("out_weight", torch.zeros(2 * labels, size))
         self.register_buffer("out_bias", torch.zeros(2 * labels))
 
-    def forward(self, emissions: Tensor, marginals: Tensor, states: States, words: Words) -> Tensor:
+    def forward(self, emissions: Tensor, marginals: Tensor, states: States, words: DocumentWords) -> Tensor:
         """Give the emissions in context, from the marginals `(words, states)` that they lead to without it."""
         rows, features = _features(marginals, states, len(self.out_bias), words)
         weights = [each.to(emissions.dtype) for each in self.buffers()]
@@ -61,7 +45,7 @@ class DocumentContext(nn.Module):
 
 
 @torch.no_grad()
-def _features(marginals: Tensor, states: States, room: int, words: Words) -> tuple[Tensor, Tensor]:
+def _features(marginals: Tensor, states: States, room: int, words: DocumentWords) -> tuple[Tensor, Tensor]:
     """Give the rows that take part, and what the network reads for each."""
     lengths, device = words.layout.lengths, marginals.device
     sentence = np.repeat(np.arange(len(lengths)), lengths)

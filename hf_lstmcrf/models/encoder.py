@@ -2,17 +2,119 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
 
-from .characters import SHAPE_SIZE, CharacterEncoder
+from .batch import Packing
 from .configuration_lstmcrf import LstmCrfConfig
-from .dropout import dropout
-from .frozen_table import FrozenTable
-from .layout import Layout
-from .lstm import run_lstm
-from .word_ids import UNK_ID
+from .ops import at_least_float32, full_precision, operation
+from .word_ids import ALPHABET, SHAPES, UNK_ID
+
+SHAPE_SIZE = 16
 
 # Where words are dropped at all, their learned vectors are dropped this often. Else the model learns names by heart.
 _LEARNED_DROPOUT = 0.5
+
+
+def run_lstm(
+    lstm: nn.LSTM,
+    inputs: Tensor,
+    index: Tensor,
+    layout: Packing,
+    fixed: int = 0,
+    rough: bool = False,
+    head: Tensor | None = None,
+) -> Tensor:
+    """Run a one-layer BiLSTM over the rows `inputs[index]`, and give its states `(rows, 2 * hidden_size)`.
+
+    The kernels project each row of `inputs` once, however often `index` names it, and spend nothing on the gradient
+    of its first `fixed` columns. `rough` lets them err by about 1e-4 for speed. With a `head`, the result is
+    `states @ head.T`, for which they need not store the states.
+    """
+    if len(index) != layout.offsets[-1]:  # the kernels check no index
+        raise ValueError(f"the sequences have {layout.offsets[-1]} rows, but there are {len(index)} inputs")
+    if len(index) == 0:
+        return inputs.new_zeros(0, 2 * lstm.hidden_size) if head is None else head.new_zeros(0, len(head))
+    return bilstm(inputs, lstm, index, layout, fixed, rough, head)
+
+
+@operation
+def bilstm(
+    inputs: Tensor, lstm: nn.LSTM, index: Tensor, layout: Packing, fixed: int, rough: bool, head: Tensor | None
+) -> Tensor:
+    rows, _, sizes = layout.by_time
+    order = torch.as_tensor(rows, device=inputs.device)
+    packed = PackedSequence(inputs.to(next(lstm.parameters()).dtype)[index[order]], torch.tensor(sizes))
+    with torch.autocast("cpu", enabled=False):  # nn.LSTM fails under it
+        out = lstm(packed)[0].data
+    states = torch.empty_like(out).index_copy(0, order, out)
+    with full_precision(states):
+        return states if head is None else at_least_float32(states) @ head.T
+
+
+def project_characters(embedded: Tensor, windows: Tensor) -> Tensor:
+    """Return `(characters, 3, filters)`: what each character adds to the filters from each position of a window."""
+    with full_precision(embedded):
+        return nn.functional.linear(embedded, windows).view(len(embedded), 3, -1)
+
+
+@operation
+def character_cnn(embeddings: Tensor, windows: Tensor, char_ids: Tensor) -> Tensor:
+    """Return `(words, filters)`: a convolution of width 3 with max pooling (Ma and Hovy, 2016)."""
+    table = project_characters(embeddings, windows)
+    values = table[char_ids[:, :-2], 0] + table[char_ids[:, 1:-1], 1] + table[char_ids[:, 2:], 2]
+    past_end = char_ids[:, 2:] == 0
+    past_end[:, 0] = False
+    return values.masked_fill(past_end[..., None], -torch.inf).max(1).values
+
+
+@operation
+def dropout(values: Tensor, share: float) -> Tensor:
+    return nn.functional.dropout(values, share)
+
+
+class CharacterEncoder(nn.Module):
+    """Turns rows of `spell` into vectors of `filters + SHAPE_SIZE` numbers."""
+
+    def __init__(self, size: int, filters: int) -> None:
+        super().__init__()
+        self.embeddings = nn.Embedding(ALPHABET, size)
+        self.windows = nn.Linear(size, 3 * filters, bias=False)
+        self.shapes = nn.Embedding(SHAPES, SHAPE_SIZE)
+
+    def forward(self, char_ids: Tensor) -> Tensor:
+        """Encode `(words, WIDTH)` ids."""
+        shapes = nn.functional.embedding(char_ids[:, 0], self.shapes.weight)
+        pooled = character_cnn(self.embeddings.weight, self.windows.weight, char_ids)
+        return torch.cat([pooled.tanh().to(shapes.dtype), shapes], 1)
+
+
+class FrozenTable(nn.Module):
+    """Row `i` is `weight[i] * scale[i]`. Both are buffers, which no optimiser walks and no loader thaws."""
+
+    weight: Tensor
+    scale: Tensor
+
+    def __init__(self, num_embeddings: int, embedding_dim: int) -> None:
+        super().__init__()
+        self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
+        self.register_buffer("weight", torch.zeros(num_embeddings, embedding_dim, dtype=torch.int8))
+        self.register_buffer("scale", torch.zeros(num_embeddings))
+
+    def assign(self, vectors: Tensor) -> None:
+        """Replace the table by `vectors`, of any number of rows, each rounded to 255 levels."""
+        vectors = vectors.detach().float()
+        scale = vectors.abs().amax(1) / 127
+        self.weight = (vectors / scale.clamp_min(1e-30)[:, None]).round_().to(self.weight.device, torch.int8)
+        self.scale = scale.to(self.scale)
+        self.num_embeddings = len(vectors)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        """Give the vectors of `ids`."""
+        scale = torch.embedding(self.scale.view(-1, 1), ids)
+        return torch.embedding(self.weight, ids).to(scale.dtype).mul_(scale)
+
+    def extra_repr(self) -> str:
+        return f"{self.num_embeddings}, {self.embedding_dim}"
 
 
 class Encoder(nn.Module):
@@ -36,7 +138,7 @@ class Encoder(nn.Module):
         vector_ids: Tensor,
         char_ids: Tensor,
         index: Tensor,
-        layout: Layout,
+        layout: Packing,
         rough: bool = False,
         head: Tensor | None = None,
     ) -> list[Tensor]:

@@ -11,24 +11,20 @@ from transformers import initialization as init
 from transformers.modeling_outputs import BaseModelOutput, TokenClassifierOutput
 from transformers.utils import can_return_tuple, logging
 
-from .backend import at_least_float32, full_precision
-from .batch import Batch
-from .checkpoint import WholeModel, hub_options, padded_size
+from .batch import DocumentWords, PackedBatch
 from .configuration_lstmcrf import LstmCrfConfig
-from .context import DocumentContext, Words
-from .crf import CRF
-from .crf_ops import best_path, check_label_ids, negative_log_likelihood, probabilities
-from .crf_torch import Chain
-from .encoder import Encoder
-from .frozen_table import FrozenTable
-from .relabelling import relabel
-from .transitions import UNKNOWN, States, states_of
+from .context import DocumentContext
+from .crf import CRF, ChainScores, best_path, check_label_ids, negative_log_likelihood, probabilities
+from .encoder import Encoder, FrozenTable
+from .ops import at_least_float32, full_precision
+from .pretrained import StrictModel, hub_options, padded_size
+from .schemes import IGNORE_INDEX, States, states_of
 from .word_ids import UNK_ID
 
 logger = logging.get_logger("transformers.lstmcrf")
 
 
-class _PreTrainedTagger(WholeModel):
+class _PreTrainedTagger(StrictModel):
     config_class = LstmCrfConfig
     config: LstmCrfConfig
     encoder: Encoder
@@ -104,10 +100,10 @@ class _PreTrainedTagger(WholeModel):
         attention_mask: Tensor | None,
         position_ids: Tensor | None,
         output_hidden_states: bool | None,
-    ) -> tuple[Batch, Tensor, tuple[Tensor, ...] | None]:
+    ) -> tuple[PackedBatch, Tensor, tuple[Tensor, ...] | None]:
         if vector_ids is None or (char_ids is None and self.config.char_filters):
             raise ValueError("this model needs vector_ids and char_ids: pass all that its LstmCrfTokenizer returns")
-        batch = Batch(vector_ids, char_ids if self.config.char_filters else None, attention_mask, position_ids)
+        batch = PackedBatch(vector_ids, char_ids if self.config.char_filters else None, attention_mask, position_ids)
         inputs, *states = self.encoder(batch.vector_ids, batch.char_ids, batch.index, batch.layout)
         wanted = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
         hidden = tuple(batch.pad(each.to(inputs.dtype)) for each in (inputs[batch.index], *states)) if wanted else None
@@ -204,15 +200,15 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
             raise ValueError(f"the config has {count} labels, but the head {room}: use set_labels")
         return states_of(tuple(trained) if len(trained) == count else self.config.label_names)
 
-    def head(self) -> tuple[Tensor, Tensor, Chain]:
+    def head(self) -> tuple[Tensor, Tensor, ChainScores]:
         """Give the weight and the bias that turn the encoder's last states into emissions, and the chain for those."""
         legal, crf, classifier = self.states.legal, self.crf, self.classifier
         used = len(legal) - 1
         scores = crf.start_transitions[:used], crf.transitions[:used, :used], crf.end_transitions[:used]
         weight, bias, *chain = map(at_least_float32, (classifier.weight[:used], classifier.bias[:used], *scores))
-        return weight, bias, Chain._make([*chain, legal])
+        return weight, bias, ChainScores._make([*chain, legal])
 
-    def in_context(self, emissions: Tensor, chain: Chain, words: Words) -> Tensor:
+    def in_context(self, emissions: Tensor, chain: ChainScores, words: DocumentWords) -> Tensor:
         """Give emissions `(words, states)` as their documents change them."""
         if self.context is None or not words.in_company().any():
             return emissions
@@ -265,7 +261,7 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
             losses = negative_log_likelihood(emissions, chain, layout, states.mend(gold, layout.offsets), states.labels)
             # Trainer counts the labels of all the batches and processes that make one update.
             count = kwargs.get("num_items_in_batch")
-            loss = losses.sum() / torch.as_tensor((gold != UNKNOWN).sum() if count is None else count).clamp_min(1)
+            loss = losses.sum() / torch.as_tensor((gold != IGNORE_INDEX).sum() if count is None else count).clamp_min(1)
 
         if kwargs.get("loss_only"):
             return TokenClassifierOutput(loss=loss, hidden_states=hidden)
@@ -278,3 +274,33 @@ class LstmCrfForTokenClassification(_PreTrainedTagger):
         rival = logits.scatter(1, best, -torch.inf).amax(1, keepdim=True)
         logits = logits.scatter(1, best, torch.maximum(logits.gather(1, best), rival + 1e-3))
         return TokenClassifierOutput(loss=loss, logits=batch.pad(logits), hidden_states=hidden)
+
+
+# Carrying a trained head over to another set of labels.
+
+
+def _keys(states: States, labels: Sequence[str]) -> list[tuple[str, bool]]:
+    """Know each state by its label's present name, and by whether it is that label's closing twin."""
+    return [(labels[label], state >= len(labels)) for state, label in enumerate(states.labels)]
+
+
+@torch.no_grad()
+def relabel(
+    classifier: nn.Linear, crf: CRF, states: States, old: Sequence[str], new: Sequence[str]
+) -> tuple[nn.Linear, CRF]:
+    """Give a head for the labels `new`, in which the scores of and between labels that `old` has too are kept."""
+    before, after = _keys(states, old), _keys(states_of(tuple(new)), new)
+    kept = [name for name in after if name in before]
+    source, target = (torch.tensor([names.index(name) for name in kept], dtype=torch.long) for names in (before, after))
+
+    new_classifier = nn.Linear(classifier.in_features, 2 * len(new)).to(classifier.weight)
+    new_crf = CRF(2 * len(new)).to(crf.transitions)
+    for fresh, trained in (
+        (new_classifier.weight, classifier.weight),
+        (new_classifier.bias, classifier.bias),
+        (new_crf.start_transitions, crf.start_transitions),
+        (new_crf.end_transitions, crf.end_transitions),
+    ):
+        fresh[target] = trained[source]
+    new_crf.transitions[target[:, None], target] = crf.transitions[source[:, None], source]
+    return new_classifier, new_crf

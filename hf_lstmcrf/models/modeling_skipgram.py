@@ -1,4 +1,4 @@
-"""Word vectors as a Hub model, with the negative-sampling loss of Mikolov et al. (2013)."""
+"""The config of a table of word vectors."""
 
 import json
 from collections.abc import Sequence
@@ -10,12 +10,35 @@ import torch
 from torch import Tensor, nn
 from transformers.utils import ModelOutput, can_return_tuple
 
-from .checkpoint import WholeModel, padded_size
-from .configuration_skipgram import SkipGramConfig
+from .pretrained import StrictModel, VersionedConfig, padded_size
+
+
+class SkipGramConfig(VersionedConfig):
+    """The shape and the lineage of a `SkipGramModel`.
+
+    Args:
+        vocab_size: The number of words.
+        dim: The length of a vector.
+        word_bytes: The size of the word list, which is stored among the weights.
+        has_context: Whether there are context vectors and word counts to train with. Imported vectors lack them.
+        origin: Where the vectors come from: `{"method": "skip-gram", ...}` with the settings and the size of the
+            corpus, or `{"method": "import", "file": NAME}`.
+    """
+
+    model_type = "skipgram"
+
+    vocab_size: int = 0
+    dim: int = 128
+    word_bytes: int = 0
+    has_context: bool = True
+    origin: dict[str, Any] | None = None
+
+
+# Word vectors as a Hub model, with the negative-sampling loss of Mikolov et al. (2013).
 
 _SCORES = 1 << 24  # cosines held at a time
 
-Words = str | Sequence[str]
+WordOrWords = str | Sequence[str]
 
 
 @dataclass
@@ -37,7 +60,7 @@ def _cosines(queries: Tensor, table: Tensor, scales: Tensor) -> Tensor:
     return (queries @ table.T).mul_(scales)
 
 
-class SkipGramModel(WholeModel):
+class SkipGramModel(StrictModel):
     """A list of words, most frequent first, and a vector for each. Build one with `from_vectors`."""
 
     config_class = SkipGramConfig
@@ -104,28 +127,28 @@ class SkipGramModel(WholeModel):
     def __contains__(self, word: str) -> bool:
         return self._spell(word) in self.word_ids
 
-    def lookup(self, words: Words) -> Tensor:
+    def lookup(self, words: WordOrWords) -> Tensor:
         """Give a word's vector, or `[words, dim]` for a list. A word without one raises `ValueError`."""
         vectors = self.vectors[self._rows(words)]
         return vectors[0] if isinstance(words, str) else vectors
 
-    def similarity(self, first: Words, second: Words) -> Any:
+    def similarity(self, first: WordOrWords, second: WordOrWords) -> Any:
         """Give the cosine of two words. Lists give a list: they pair item by item, and a lone word with every item."""
         cosines = self._unit(self._questions(first, second)).prod(1).sum(1).tolist()
         return cosines[0] if isinstance(first, str) and isinstance(second, str) else cosines
 
-    def nearest(self, words: Words, top: int = 10) -> Any:
+    def nearest(self, words: WordOrWords, top: int = 10) -> Any:
         """Give the `top` other words that are closest to a word, as `(word, cosine)`. A list gives a list of those."""
         return self._search([words], [1], top)
 
-    def analogy(self, a: Words, b: Words, c: Words, top: int = 10) -> Any:
+    def analogy(self, a: WordOrWords, b: WordOrWords, c: WordOrWords, top: int = 10) -> Any:
         """Answer "`a` is to `b` as `c` is to what?" with the words `nearest` to `b - a + c`. Lists give a list."""
         return self._search([a, b, c], [-1, 1, 1], top)
 
     def _spell(self, word: str) -> str:
         return word.lower() if (self.config.origin or {}).get("lowercase") else word
 
-    def _rows(self, words: Words) -> Tensor:
+    def _rows(self, words: WordOrWords) -> Tensor:
         words = [words] if isinstance(words, str) else list(words)
         rows = [self.word_ids.get(word, -1) for word in words]
         for at in (at for at, row in enumerate(rows) if row < 0):
@@ -136,7 +159,7 @@ class SkipGramModel(WholeModel):
             rows[at] = self.word_ids[self._spell(word)]
         return torch.tensor(rows, dtype=torch.long, device=self.device)
 
-    def _questions(self, *terms: Words) -> Tensor:
+    def _questions(self, *terms: WordOrWords) -> Tensor:
         """Give the words' rows as `[questions, terms]`."""
         rows = [self._rows(term) for term in terms]
         if len(lengths := {len(own) for own, term in zip(rows, terms, strict=True) if not isinstance(term, str)}) > 1:
@@ -146,7 +169,7 @@ class SkipGramModel(WholeModel):
     def _unit(self, rows: Tensor) -> Tensor:
         return nn.functional.normalize(self.vectors[rows].float(), dim=-1)
 
-    def _search(self, terms: list[Words], signs: list[int], top: int) -> Any:
+    def _search(self, terms: list[WordOrWords], signs: list[int], top: int) -> Any:
         if top < 1:
             raise ValueError(f"top must be at least 1, not {top}")
         questions, table, scales, found = self._questions(*terms), self.vectors.float(), self._inverse_lengths(), []

@@ -10,10 +10,8 @@ import numpy as np
 from tokenizers import Encoding, Regex, Tokenizer, models, pre_tokenizers
 from transformers import BatchEncoding, TokenizersBackend
 
-from .sentences import sentence_starts
-from .spelling import WIDTH
-from .word_ids import PAD, PAD_ID, UNK, encode_words, number_words
-from .words import WORD_PATTERN, whole
+from .splitter import WORD_PATTERN, replace_surrogates, sentence_starts
+from .word_ids import CHAR_WIDTH, PAD, PAD_ID, UNK, encode_words, index_words
 
 
 def _positions(text: str, encoding: Encoding) -> list[int]:
@@ -69,7 +67,7 @@ class LstmCrfTokenizer(TokenizersBackend):
 
     def split_words(self, text: str) -> list[tuple[str, tuple[int, int]]]:
         """Give the words of a text, each with its start and end."""
-        return self.backend_tokenizer.pre_tokenizer.pre_tokenize_str(whole(text))
+        return self.backend_tokenizer.pre_tokenizer.pre_tokenize_str(replace_surrogates(text))
 
     def encode_words(self, words: Sequence[str]) -> dict[str, np.ndarray]:
         """Give the model's inputs for each word, with no batch axis."""
@@ -104,7 +102,7 @@ class LstmCrfTokenizer(TokenizersBackend):
             words += [own[n] if is_split_into_words else own[a:b] for n, (a, b) in places if n is not None]
         real = np.array([flag for encoding in batch.encodings for flag in encoding.attention_mask], bool)
         bounds = np.cumsum([len(encoding) for encoding in batch.encodings])[:-1]
-        distinct, index = number_words(words)
+        distinct, index = index_words(words)
         for name, values in self.encode_words(distinct).items():
             flat = np.zeros((len(real), *values.shape[1:]), np.int64)
             flat[real] = values[index]
@@ -133,7 +131,8 @@ class LstmCrfTokenizer(TokenizersBackend):
         rows = batch.get("char_ids")
         if rows and isinstance(rows, list) and isinstance(rows[0], list):
             batch["char_ids"] = [
-                np.fromiter(chain.from_iterable(row), np.int64, len(row) * WIDTH).reshape(-1, WIDTH) for row in rows
+                np.fromiter(chain.from_iterable(row), np.int64, len(row) * CHAR_WIDTH).reshape(-1, CHAR_WIDTH)
+                for row in rows
             ]
         return batch.convert_to_tensors(tensor_type)
 
@@ -145,7 +144,7 @@ class LstmCrfTokenizer(TokenizersBackend):
             ("vector_ids", PAD_ID),
             ("position_ids", 0),
             ("document_ids", 0),
-            ("char_ids", [0] * WIDTH),
+            ("char_ids", [0] * CHAR_WIDTH),
         ):
             if name in padded:
                 rows, filling = list(padded[name]), [filler] * missing

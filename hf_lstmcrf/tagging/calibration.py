@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from ..data.span_rules import known_spans, touches_unknown
+from ..data.tags import known_spans, touches_unknown
 from ..models.schemes import marks_spans
 from .lattice import Lattice
 

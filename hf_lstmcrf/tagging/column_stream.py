@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ..data.columns import BOUNDARY, METADATA, NEWDOC, REMARK
-from ..data.conllu import is_conllu
-from ..data.fields import Row, split_lines
-from ..data.layout import chosen_column, infer_layout
-from ..data.spelling import are_span_tags, parse_tag
+from ..data.readers.column_roles import chosen_column, infer_roles
+from ..data.readers.columns import BOUNDARY, METADATA, NEWDOC, REMARK
+from ..data.readers.conllu import is_conllu
+from ..data.readers.fields import Row, split_lines
 from ..data.tagged import MAX_SENTENCE_WORDS, TAG_COLUMNS, WORD_COLUMNS, ReadOptions
-from ..errors import InputError
+from ..data.tags import are_span_tags, parse_tag
+from ..messages import InputError
 from ..models.schemes import OUTSIDE
 
 # The words of a sentence, a function that gives its lines with their tags, and its document if the file marks them.
@@ -93,7 +93,7 @@ class ColumnStream:
         # Gold tags are blanked out, and the column that is yet to be added stands for the tags.
         columns = [Counter("_") if OUTSIDE in each and are_span_tags(each) else each for each in sample.columns]
         if chosen is None and sample.rows:
-            chosen = infer_layout(self.name, [*columns, Counter()], titles, ReadOptions(tag_column=-1)).words
+            chosen = infer_roles(self.name, [*columns, Counter()], titles, ReadOptions(tag_column=-1)).words
         self.word_column = chosen or 0
         return sample
 

@@ -9,18 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.span_rules import known_spans
 from ..data.tagged import number_documents
-from ..models.backend import to_array
-from ..models.context import Words
-from ..models.crf_ops import best_path, probabilities
-from ..models.crf_torch import Chain, best_paths
-from ..models.layout import Layout
+from ..data.tags import known_spans
+from ..models.batch import DocumentWords, Packing
+from ..models.crf import ChainScores, best_path, best_paths, probabilities
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
-from ..models.schemes import OUTSIDE, Span, find_spans, marks_spans, types_of, write_iob2
+from ..models.ops import to_array
+from ..models.schemes import OUTSIDE, Span, find_spans, legal_transitions, marks_spans, types_of, write_iob2
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
-from ..models.transitions import legal_transitions
-from ..models.word_ids import number_words
+from ..models.word_ids import index_words
 
 # From here on the LSTM multiplies in integers, which halves its time and moves a probability by about 1e-4.
 _MANY_WORDS = 10_000
@@ -34,20 +31,20 @@ class Encoded:
     """Sentences as the network takes them: the distinct words' ids, and each word's place among those."""
 
     def __init__(self, tokenizer: LstmCrfTokenizer, sentences: Sequence[Sequence[str]]) -> None:
-        self.layout = Layout.from_lengths(np.fromiter(map(len, sentences), np.int64, len(sentences)))
-        distinct, self.index = number_words(chain.from_iterable(sentences))
+        self.layout = Packing.from_lengths(np.fromiter(map(len, sentences), np.int64, len(sentences)))
+        distinct, self.index = index_words(chain.from_iterable(sentences))
         self.ids = tokenizer.encode_words(distinct)
 
-    def score(self, model: LstmCrfForTokenClassification, rough: bool) -> tuple[Tensor, Chain]:
+    def score(self, model: LstmCrfForTokenClassification, rough: bool) -> tuple[Tensor, ChainScores]:
         """Give the emissions, sentence by sentence, and their chain."""
         weight, bias, scores = model.head()
         arrays = self.ids["vector_ids"], self.ids["char_ids"], self.index
         inputs = (torch.from_numpy(each).to(weight.device) for each in arrays)
         return model.encoder(*inputs, self.layout, rough, weight)[-1].add_(bias), scores
 
-    def words(self, documents: np.ndarray) -> Words:
+    def words(self, documents: np.ndarray) -> DocumentWords:
         """Give what document context needs, for a number for each sentence's document."""
-        return Words(self.ids["char_ids"], self.index, self.layout, documents)
+        return DocumentWords(self.ids["char_ids"], self.index, self.layout, documents)
 
 
 class Lattice:

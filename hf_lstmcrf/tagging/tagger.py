@@ -14,10 +14,10 @@ from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.schemes import Span
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from .calibration import fit_temperature
+from .chunks import CHARACTERS_PER_CHUNK, WORDS_PER_CHUNK, document_ids, in_chunks, whole_documents
+from .highlight import Results, TextEntities
 from .lattice import Lattice
-from .passes import CHARACTERS_A_PASS, WORDS_A_PASS, document_ids, in_passes, whole_documents
-from .results import Results, TextEntities
-from .splitting import split_texts
+from .raw_text import split_texts
 
 Sentences = Iterable[Sequence[str]]
 Tags = Iterable[Sequence[str | None]]
@@ -105,7 +105,7 @@ class Tagger:
             return self([texts], context=context, recall_bias=recall_bias)[0]
         texts = list(map(_text, _listed(texts, "a list of texts")))
         results = Results(TextEntities(text=text) for text in texts)
-        for batch in in_passes(range(len(texts)), CHARACTERS_A_PASS, lambda number: len(texts[number])):
+        for batch in in_chunks(range(len(texts)), CHARACTERS_PER_CHUNK, lambda number: len(texts[number])):
             sentences = list(split_texts(self.tokenizer, texts[batch[0] : batch[-1] + 1]))
             documents = [each.text for each in sentences] if context and len(sentences) > 1 else None
             found = self.find_spans([each.words for each in sentences], documents=documents, recall_bias=recall_bias)
@@ -156,7 +156,7 @@ class Tagger:
         """Give each sentence's `n` likeliest tag sequences, the best first, each with its probability."""
         if not 1 <= n <= _MOST_SEQUENCES:
             raise ValueError(f"n must be between 1 and {_MOST_SEQUENCES}, not {n}")
-        lattices = self._lattices(sentences, documents, fixed, fix=True, size=WORDS_A_PASS // n, exact=True)
+        lattices = self._lattices(sentences, documents, fixed, fix=True, size=WORDS_PER_CHUNK // n, exact=True)
         return [found for each, _ in lattices for found in each.ranked(n)]
 
     def calibrate(self, sentences: Sentences, tags: Tags, *, documents: Documents = None) -> float:
@@ -170,14 +170,14 @@ class Tagger:
         documents: Documents,
         tags: Tags | None = None,
         fix: bool = False,
-        size: int = WORDS_A_PASS,
+        size: int = WORDS_PER_CHUNK,
         exact: bool = False,
     ) -> Iterator[tuple[Lattice, list]]:
         """Give each pass's lattice with its share of `tags`. With `fix`, it keeps only the paths with those tags."""
         rows: Iterable = (
             _listed(row, "a sentence as a list of words") for row in _listed(sentences, "a list of sentences")
         )
-        passes: Iterable = ((group, None) for group in in_passes(rows, size))
+        passes: Iterable = ((group, None) for group in in_chunks(rows, size))
         if documents is not None:
             rows, ids = list(rows), document_ids(_listed(documents, "a document's id for each sentence"))
             if len(ids) != len(rows):

@@ -1,7 +1,6 @@
 """Fitting a trained tagger's labels and vocabulary to new data."""
 
 import copy
-import logging
 from collections import Counter
 from itertools import chain
 from os import PathLike
@@ -12,16 +11,16 @@ from datasets import Dataset
 from torch import nn
 
 from ..data.labels import label_names
-from ..errors import InputError
+from ..hub.lineage import note_base
+from ..messages import InputError, get_logger
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
+from ..models.splitter import fit_word_pattern
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.word_ids import UNK_ID
-from ..models.words import pattern_like
 from ..tagging.tagger import Tagger
 from .building import count_entries, repeated
-from .lineage import note_base
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 
 def adapt_tagger(
@@ -62,7 +61,7 @@ def adapt_tagger(
         own = rows[: len(learned)].masked_fill(rows[: len(learned)] >= table.num_embeddings, UNK_ID)
         model.encoder.learned = nn.Embedding.from_pretrained(table.weight.detach()[own], freeze=False)
     model.config.learned_words = len(learned)
-    tokenizer = LstmCrfTokenizer.from_words(words, pattern_like(counts))
+    tokenizer = LstmCrfTokenizer.from_words(words, fit_word_pattern(counts))
     model.tokenizer = tokenizer
     note_base(model)
     return model, tokenizer

@@ -1,6 +1,5 @@
 """A new tagger for a training set: its labels, its vocabulary and its word vectors."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
@@ -13,18 +12,18 @@ from datasets import Dataset
 from torch import nn
 
 from ..data.labels import label_names
-from ..errors import InputError
+from ..hub.lineage import note_vectors
+from ..messages import InputError, get_logger
 from ..models.configuration_lstmcrf import LstmCrfConfig
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.modeling_skipgram import SkipGramModel
+from ..models.splitter import fit_word_pattern, fold_word
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.word_ids import PAD, UNK, UNK_ID
-from ..models.words import fold, pattern_like
-from .lineage import note_vectors
+from ..vectors.making import load_vectors, train_vectors
 from .recipe import MAX_WORDS
-from .vectors import load_vectors, train_vectors
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 # The spread of the numbers that the LSTM gets, whatever the scale of the source.
 _SPREAD = 0.45
@@ -67,7 +66,7 @@ def build_tagger(
     elif corpus:
         raise InputError("a corpus is for training new vectors: give either vectors or a corpus, not both")
     elif not isinstance(vectors, SkipGramModel):
-        spellings = {spelling for word in counts for spelling in (word, word.lower(), fold(word))}
+        spellings = {spelling for word in counts for spelling in (word, word.lower(), fold_word(word))}
         vectors = load_vectors(vectors, max(max_words, 1), also=spellings)
 
     rows = {word: row for row, word in enumerate(vectors.words) if word not in (PAD, UNK)}
@@ -92,7 +91,7 @@ def build_tagger(
     model = LstmCrfForTokenClassification(settings)
     model.set_input_embeddings(nn.Embedding.from_pretrained(table))
     note_vectors(model, vectors, given)
-    model.tokenizer = LstmCrfTokenizer.from_words(words, pattern_like(counts))
+    model.tokenizer = LstmCrfTokenizer.from_words(words, fit_word_pattern(counts))
     return model, model.tokenizer
 
 
@@ -101,7 +100,7 @@ def count_entries(counts: Counter[str], tokenizer: LstmCrfTokenizer) -> Counter[
     entries: Counter[str] = Counter()
     found = tokenizer.encode_words(list(counts))["vector_ids"].tolist()
     for (word, count), number in zip(counts.items(), found, strict=True):
-        entries[fold(word) if number == UNK_ID else tokenizer.backend_tokenizer.id_to_token(number)] += count
+        entries[fold_word(word) if number == UNK_ID else tokenizer.backend_tokenizer.id_to_token(number)] += count
     return entries
 
 
@@ -113,7 +112,7 @@ def repeated(entries: Counter[str]) -> list[str]:
 def _train_own_vectors(sentences: list[list[str]], corpus: Iterable[str | Path]) -> SkipGramModel:
     seed = int(torch.randint(2**31, ()))
     min_count = 2 if sum(map(len, sentences)) > 1000 else 1
-    return train_vectors([sentences, *corpus], normalise=fold, min_count=min_count, seed=seed, **_OWN_VECTORS)
+    return train_vectors([sentences, *corpus], normalise=fold_word, min_count=min_count, seed=seed, **_OWN_VECTORS)
 
 
 def _standardise(table: torch.Tensor, has_vector: list[bool]) -> torch.Tensor:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..models.schemes import IGNORE_INDEX
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
-from ..models.transitions import UNKNOWN
 from ..models.word_ids import pad_words
 
 
@@ -24,7 +24,7 @@ def check_row(row: Mapping[str, Any]) -> Any:
 
 def label_ids(rows: Sequence[Mapping[str, Any]], labels: Sequence[str]) -> np.ndarray:
     """Give the rows' tags end to end, as ids."""
-    numbers: dict[str | None, int] = {None: UNKNOWN} | {label: number for number, label in enumerate(labels)}
+    numbers: dict[str | None, int] = {None: IGNORE_INDEX} | {label: number for number, label in enumerate(labels)}
     try:
         return np.fromiter(map(numbers.__getitem__, chain.from_iterable(map(check_row, rows))), np.int64)
     except KeyError as error:
@@ -69,5 +69,5 @@ class WordCollator:
 
         padded = pad_words(batch, lengths)
         if "labels" in padded:
-            padded["labels"][padded["attention_mask"] == 0] = UNKNOWN
+            padded["labels"][padded["attention_mask"] == 0] = IGNORE_INDEX
         return {name: torch.from_numpy(values) for name, values in padded.items()}

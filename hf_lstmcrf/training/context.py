@@ -12,11 +12,10 @@ import torch
 from torch import nn
 
 from ..models.context import DocumentContext
-from ..models.crf_ops import negative_log_likelihood, probabilities
-from ..models.crf_torch import Chain
+from ..models.crf import ChainScores, negative_log_likelihood, probabilities
 from ..models.schemes import OUTSIDE, marks_spans
+from ..tagging.chunks import in_chunks
 from ..tagging.lattice import Encoded
-from ..tagging.passes import in_passes
 from .collator import label_ids
 
 Document = list[Mapping[str, Any]]
@@ -60,7 +59,7 @@ def fit_context(model: Any, tokenizer: Any, documents: list[Document], seed: int
                 marginals = probabilities(emissions, scores, text.layout)[0]
             words = text.words(np.repeat(np.arange(len(batch)), list(map(len, batch))))
             emissions, factor = context(emissions, marginals, states, words), sharpness.exp()
-            scores = Chain._make([*(each * factor for each in scores[:3]), scores.legal])
+            scores = ChainScores._make([*(each * factor for each in scores[:3]), scores.legal])
             gold = states.mend(label_ids(rows, noisy.config.label_names), text.layout.offsets)
             negative_log_likelihood(emissions * factor, scores, text.layout, gold, states.labels).sum().backward()
             optimizer.step()
@@ -77,6 +76,6 @@ def _batches(documents: list[Document], random: Random) -> Iterator[list[Documen
     def size(row: Mapping[str, Any]) -> int:
         return len(row["tokens"])
 
-    parts = [part for document in documents for part in in_passes(document, _WORDS_A_STEP, size)]
+    parts = [part for document in documents for part in in_chunks(document, _WORDS_A_STEP, size)]
     for _ in range(_MOST_PASSES):
-        yield from in_passes(random.sample(parts, len(parts)), _WORDS_A_STEP, lambda part: sum(map(size, part)))
+        yield from in_chunks(random.sample(parts, len(parts)), _WORDS_A_STEP, lambda part: sum(map(size, part)))

@@ -1,6 +1,5 @@
 """Training sentences from plain text: the richest in names, labelled by a teacher."""
 
-import logging
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -9,17 +8,17 @@ from typing import Any
 
 from datasets import Dataset
 
-from ..data.corpus_sources import Reader
 from ..data.labels import label_names
-from ..errors import InputError
+from ..data.plain_text import TextReader
+from ..messages import InputError, get_logger
 from ..models.schemes import find_spans, marks_spans, split_tag, types_of, write_iob2
+from ..models.splitter import fit_word_pattern
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
-from ..models.words import pattern_like
-from ..tagging.passes import CHARACTERS_A_PASS, in_passes
-from ..tagging.splitting import split_texts
+from ..tagging.chunks import CHARACTERS_PER_CHUNK, in_chunks
+from ..tagging.raw_text import split_texts
 from .teacher import Teacher
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 # A label that the teacher is less sure of is unknown, and training sums over it.
 _SURE = 0.8
@@ -49,7 +48,7 @@ def distil(
     labels = label_names(train)
     kinds, has_spans = types_of(labels), marks_spans(labels)
     gold = train[:]["tokens"]
-    splitter = LstmCrfTokenizer.from_words([], pattern_like(Counter(chain.from_iterable(gold))))
+    splitter = LstmCrfTokenizer.from_words([], fit_word_pattern(Counter(chain.from_iterable(gold))))
     taken = set(map(tuple, chain(gold, *(split[:]["tokens"] for split in others))))
     found = [each for each in dict.fromkeys(_sentences(corpus, splitter)) if each not in taken]
     if not found:
@@ -82,7 +81,7 @@ def _tags(labels: list[str], confidences: list[float], kinds: Collection[str], h
 def _lines(corpus: Sequence[str]) -> Iterator[str | Sentence]:
     """Give each line as a text or, where its source has it so, as words."""
     line: list[str] = []
-    for items, ends, is_split in chain.from_iterable(map(Reader().read, corpus)):
+    for items, ends, is_split in chain.from_iterable(map(TextReader().read, corpus)):
         line += items
         if ends and line:
             yield tuple(line) if is_split else " ".join(line)
@@ -90,7 +89,7 @@ def _lines(corpus: Sequence[str]) -> Iterator[str | Sentence]:
 
 
 def _sentences(corpus: Sequence[str], splitter: LstmCrfTokenizer) -> Iterator[Sentence]:
-    for lines in in_passes(_lines(corpus), CHARACTERS_A_PASS):
+    for lines in in_chunks(_lines(corpus), CHARACTERS_PER_CHUNK):
         yield from (line for line in lines if not isinstance(line, str))
         for sentence in split_texts(splitter, [line for line in lines if isinstance(line, str)]):
             yield tuple(map(sys.intern, sentence.words))

@@ -1,6 +1,5 @@
 """The whole job behind `hf-lstmcrf train`: from tagged data to a scored model in a folder."""
 
-import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -11,25 +10,26 @@ from transformers import TrainingArguments, set_seed
 
 from ..data.labels import check_labels, distinct_tags, label_names
 from ..data.splits import hold_out
-from ..errors import InputError
+from ..hub.cards import card_file, card_title, tagger_card
+from ..hub.lineage import note_teacher
+from ..hub.output import replacing
+from ..hub.plot import PLOT_NAME, plot_training
+from ..hub.run_summary import SplitSummary, measure, recipe_of
+from ..messages import InputError, get_logger
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.schemes import OUTSIDE, marks_spans
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
+from ..sources import name_source
 from ..tagging.tagger import Tagger
 from .adapting import adapt_tagger
 from .building import build_tagger
-from .cards import card_file, card_title, tagger_card
 from .checkpoints import Checkpoints
 from .distilling import distil, load_teacher
 from .job_trainer import JobTrainer
-from .lineage import name_source, note_teacher
-from .measuring import Split, measure, recipe_of
-from .output import replacing
-from .plot import PLOT_NAME, plot_training
 from .progress import criterion
 from .recipe import Recipe, Shape
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Job:
         if self.base and (self.vectors or (self.corpus and not self.teacher) or self.shape != Shape()):
             raise InputError("a model to start from brings its own vectors and size: leave out the options for those")
 
-    def _measure(self, trainer: JobTrainer) -> list[Split]:
+    def _measure(self, trainer: JobTrainer) -> list[SplitSummary]:
         source = name_source(self.data_name) if self.data_name else None
         train = measure(trainer, "train", trainer.train_dataset, source, scored=False)
         given = name_source(self.validation_name) if self.validation_name else source

@@ -1,17 +1,17 @@
 """The Trainer behind `hf-lstmcrf train`, which chooses the weights to keep."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
 from transformers import PrinterCallback
 
+from ..hub.run_summary import measure
+from ..messages import get_logger
 from .averaging import Average
-from .measuring import measure
 from .progress import Progress, criterion
 from .trainer import LstmCrfTrainer
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 
 class JobTrainer(LstmCrfTrainer):

@@ -1,14 +1,14 @@
 """Training progress on standard error. Trainer's own reporting prints to standard output."""
 
-import logging
 from typing import Any
 
 from tqdm import tqdm
 from transformers import TrainerCallback
 
+from ..messages import get_logger
 from ..models.schemes import marks_spans
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 
 def criterion(model: Any) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
-from ..errors import InputError
+from ..messages import InputError
 from ..models.configuration_lstmcrf import LstmCrfConfig
 
 MAX_WORDS = 120_000

@@ -12,10 +12,9 @@ from tqdm import tqdm
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 from xxhash import xxh3_128
 
-from ..errors import InputError
-from ..models.checkpoint import check_place
-from ..models.pushing import fingerprint
-from ..tagging.passes import in_passes
+from ..messages import InputError
+from ..models.pretrained import check_model_path, fingerprint
+from ..tagging.chunks import in_chunks
 
 Sentences = Sequence[Sequence[str]]
 
@@ -30,7 +29,7 @@ class Teacher:
     """Labels each word by its first piece. `name` is a folder or a Hub id."""
 
     def __init__(self, name: str) -> None:
-        check_place(name, "")
+        check_model_path(name, "")
         try:
             self.model, info = AutoModelForTokenClassification.from_pretrained(
                 name, output_loading_info=True, trust_remote_code=False
@@ -56,7 +55,7 @@ class Teacher:
     def label(self, sentences: Sentences) -> Iterator[tuple[list[str], list[float]]]:
         """Give each sentence's labels, and the probability of each."""
         with tqdm(desc="Teacher", total=sum(map(len, sentences)), unit=" words", unit_scale=True, disable=None) as bar:
-            for shard in in_passes(sentences, _SHARD):
+            for shard in in_chunks(sentences, _SHARD):
                 file = self.folder / f"{xxh3_128(json.dumps(shard).encode()).hexdigest()}.npy"
                 if not file.exists():
                     with TemporaryDirectory(dir=self.folder) as folder:
@@ -81,7 +80,7 @@ class Teacher:
         sources = windows.pop("overflow_to_sample_mapping")
         sizes = list(map(len, windows["input_ids"]))
         found: dict[int, tuple[list[int], list[float]]] = {}
-        for batch in in_passes(sorted(range(len(sizes)), key=sizes.__getitem__), _BATCH, sizes.__getitem__):
+        for batch in in_chunks(sorted(range(len(sizes)), key=sizes.__getitem__), _BATCH, sizes.__getitem__):
             rows = [{key: values[number] for key, values in windows.items()} for number in batch]
             inputs = self.tokenizer.pad(rows, padding_side="right", return_tensors="pt").to(self.model.device)
             confidence, label = self.model(**inputs).logits.float().softmax(-1).max(-1)

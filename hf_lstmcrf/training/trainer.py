@@ -1,33 +1,29 @@
 """transformers' Trainer, fitted to the tagger."""
 
-import copy
-import logging
 from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from accelerate.utils import broadcast
-from huggingface_hub import HfApi
 from torch import nn
 from torch.utils.data import DataLoader
 from transformers import Trainer
-from transformers.trainer import TRAINING_ARGS_NAME
 
+from ..hub.lineage import note_base
+from ..hub.publishing import PublishingMixin
+from ..hub.run_summary import measure, rows_of
+from ..messages import get_logger
 from .augmentation import VariedSentences
-from .cards import card_file, card_title, tagger_card
 from .collator import WordCollator
 from .context import documents_to_learn_from, fit_context
-from .lineage import name_source, note_base
-from .measuring import measure, recipe_of, rows_of
 from .recipe import Recipe
 from .row_updates import RowUpdates
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 
-class LstmCrfTrainer(Trainer):
+class LstmCrfTrainer(PublishingMixin, Trainer):
     """A Trainer that takes the splits of `load_tagged` as they are, with the tokenizer as `processing_class`.
 
     Training batches hold no padding, weight decay spares the CRF, and nothing is pickled into the saved model.
@@ -65,7 +61,6 @@ class LstmCrfTrainer(Trainer):
             self.args.train_sampling_strategy = "random"
         varied: dict[str, Any] = {"mention_swap": mention_swap, "recase": recase, "run_on": run_on}
         self.variation = Recipe(epochs=max(1, int(self.args.num_train_epochs)), seed=self.args.seed, **varied)
-        self._card_details: dict[str, Any] = {}
         if kwargs.get("data_collator", args[2] if len(args) > 2 else None) is None:
             if self.processing_class is None:
                 raise ValueError("pass the model's tokenizer as processing_class")
@@ -171,113 +166,3 @@ class LstmCrfTrainer(Trainer):
     def get_decay_parameter_names(self, model: nn.Module) -> list[str]:
         """Leave out the CRF, whose scores should be free to grow."""
         return [name for name in super().get_decay_parameter_names(model) if "crf." not in name]
-
-    def _save(self, output_dir: str | None = None, state_dict: dict | None = None) -> None:
-        super()._save(output_dir, state_dict)
-        Path(output_dir or self.args.output_dir, TRAINING_ARGS_NAME).unlink(missing_ok=True)
-
-    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
-        """Save the model and the tokenizer and, unless this is a checkpoint, the card."""
-        super().save_model(output_dir, _internal_call=True)
-        if _internal_call:
-            return
-        if self._has_tagger and self.state.global_step and self.args.should_save:
-            self._write_card(output_dir or self.args.output_dir)
-        if self.args.push_to_hub:
-            self.push_to_hub("Model save")
-
-    def create_model_card(self, **details: Any) -> None:
-        """Write the run's card to `output_dir`, with the scores that the model now gets on `eval_dataset`.
-
-        It reads `language`, `license`, `tags`, `model_name`, `finetuned_from`, `dataset` and `dataset_tags` as
-        `Trainer` does, and keeps them for later cards.
-        """
-        if not self._has_tagger:
-            super().create_model_card(**details)
-        elif self.is_world_process_zero():
-            given = {key: value for key, value in details.items() if value is not None}
-            self._card_details |= given
-            self._write_card(self.args.output_dir, anew=bool(given))
-
-    def _write_card(self, folder: str, anew: bool = False) -> None:
-        """Write the card, unless one of these very weights is there, which the user may have edited."""
-        file = self.model.card = Path(folder, card_file(folder)).resolve()
-        if anew or not file.exists() or self.model.card_mark() not in file.read_text("utf-8", "replace"):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(self._card(card_title(folder)), "utf-8")
-
-    def _card(self, title: str) -> str:
-        details, evaluated = self._card_details, self.eval_dataset
-        names = _listed(details.get("dataset") or details.get("dataset_tags"))
-        source = name_source(names[0]) if len(names) == 1 else None
-        parts = evaluated if isinstance(evaluated, dict) else {"validation": evaluated}
-        splits = [
-            measure(self, name, data, source, scored=data is not self.train_dataset or name != "train")
-            for name, data in [("train", self.train_dataset), *parts.items()]
-            if data is not None
-        ]
-        base = name_source(details["finetuned_from"]) if "finetuned_from" in details else None
-        return tagger_card(
-            self.model,
-            details.get("model_name", title),
-            splits,
-            recipe_of(self),
-            _listed(details.get("tags")),
-            language=details.get("language"),
-            license=details.get("license"),
-            datasets=_listed(details.get("dataset_tags")),
-            base_model=base["name"] if base and base["kind"] == "hub" else None,
-        )
-
-    def init_hf_repo(self, *args: Any, **kwargs: Any) -> None:
-        """Create the repository, unless checkpoints would go to it."""
-        if self.args.hub_strategy in ("checkpoint", "all_checkpoints"):
-            raise ValueError("checkpoints hold pickles and local paths: use the hub_strategy 'end' or 'every_save'")
-        super().init_hf_repo(*args, **kwargs)
-
-    def push_to_hub(
-        self,
-        commit_message: str | None = "End of training",
-        blocking: bool = True,
-        token: str | None = None,
-        revision: str | None = None,
-        private: bool | None = None,
-        **kwargs: Any,
-    ) -> Any:
-        """Save to `output_dir`, and upload the model with its card. `kwargs` are for `create_model_card`."""
-        if not self._has_tagger:
-            return super().push_to_hub(commit_message, blocking, token, revision, private, **kwargs)
-        self.save_model(_internal_call=True)
-        if not self.is_world_process_zero():
-            return None
-        if self.state.global_step or kwargs:  # else the model keeps the card that it came with
-            self.create_model_card(**kwargs)
-        if self.hub_model_id is None:
-            self.init_hf_repo(token=token, private=private)
-        if blocking:
-            return self._upload(self.model, commit_message, token, revision)
-        return HfApi().run_as_future(self._upload, copy.deepcopy(self.model), commit_message, token, revision)
-
-    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
-        if not self._has_tagger:
-            super()._push_from_checkpoint(checkpoint_folder)
-        elif self.is_world_process_zero() and self.args.hub_strategy != "end":
-            self.model.card = self._card(card_title(self.args.output_dir))
-            try:
-                self._upload(self.model, f"Training in progress, step {self.state.global_step}")
-            except Exception as error:  # a lost connection must not cost the run
-                logger.warning(f"The push of step {self.state.global_step} failed, and training goes on: {error}")
-
-    def _upload(self, model: Any, message: str | None, token: str | None = None, revision: str | None = None) -> Any:
-        self.callback_handler.on_push_begin(self.args, self.state, self.control)
-        return model.push_to_hub(
-            self.hub_model_id,
-            tokenizer=self._tokenizer,
-            commit_message=message,
-            token=token or self.args.hub_token,
-            revision=revision or self.args.hub_revision,
-        )
-
-
-def _listed(value: str | list[str] | None) -> list[str]:
-    return [value] if isinstance(value, str) else list(value or [])

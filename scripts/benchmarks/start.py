@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hf_lstmcrf import Tagger
-from hf_lstmcrf.tagging.export import export
+from hf_lstmcrf.tagging.onnx_export import export
 
 from .measure import Row, Setup, command, tag_command, take_turns
 

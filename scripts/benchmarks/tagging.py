@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 from hf_lstmcrf import Tagger
 from hf_lstmcrf.evaluation.scores import score_tags
 from hf_lstmcrf.models.word_ids import encode
-from hf_lstmcrf.tagging.export import export
+from hf_lstmcrf.tagging.onnx_export import export
 
 from . import peer_torch
 from .clock import Pass, seconds

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hf_lstmcrf import Tagger
-from hf_lstmcrf.data.text import open_text
+from hf_lstmcrf.data.files import open_text
 
 from .clock import Pass, seconds
 from .measure import Row, Setup, apart, outside, tag_command, take_turns

@@ -46,7 +46,7 @@ def records(out):
 @pytest.mark.parametrize("block", [3, 1 << 18])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_each_line_gives_one_record(tag, tagger, encoding, block, monkeypatch):
-    monkeypatch.setattr("hf_lstmcrf.tagging.lines._BLOCK", block)
+    monkeypatch.setattr("hf_lstmcrf.tagging.streams._BLOCK", block)
     found = records(tag("\r\n".join(TEXTS).encode(encoding)))
     assert found == [{"text": text, "entities": tagger(text)} for text in TEXTS]
 
@@ -136,7 +136,7 @@ def test_a_missing_model_gets_one_line(capsys):
 
 
 def test_evaluate_reads_the_tagged_columns(tag, trained_folder, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("hf_lstmcrf.tagging.lines._BLOCK", 500)
+    monkeypatch.setattr("hf_lstmcrf.tagging.streams._BLOCK", 500)
     gold = "-DOCSTART- -X- O\n\n" + "We N O\nmet V O\nZed N B-ORG\nin P O\nRiga N B-LOC\n# S O\n\n" * 30
     (tmp_path / "out").write_text(out := tag(gold))
     assert re.sub(r" \S+\n", "\n", out) == gold
@@ -213,7 +213,7 @@ def test_a_closed_pipe_ends_it_quietly(trained_folder, capsys, monkeypatch):
 
 @pytest.mark.parametrize("piece", ["We flew to Riga.\n", FLEW + "\n"])
 def test_memory_does_not_grow_with_the_file(tagger, tmp_path, monkeypatch, piece):
-    monkeypatch.setattr("hf_lstmcrf.tagging.lines._BLOCK", 4096)
+    monkeypatch.setattr("hf_lstmcrf.tagging.streams._BLOCK", 4096)
     monkeypatch.setattr(Tagger, "from_pretrained", lambda *_, **__: tagger)
     peaks = []
     with open(os.devnull, "w") as nowhere, monkeypatch.context() as patch:

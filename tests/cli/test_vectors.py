@@ -8,7 +8,7 @@ import pytest
 from hf_lstmcrf.cli.main import main
 from hf_lstmcrf.cli.vectors import _TRAINING_OPTIONS
 from hf_lstmcrf.models.modeling_skipgram import SkipGramModel
-from hf_lstmcrf.training.vectors import train_vectors
+from hf_lstmcrf.vectors.making import train_vectors
 
 
 def test_train(tmp_path, capsys):

@@ -2,7 +2,7 @@ import pytest
 
 from hf_lstmcrf.data.conversion import convert_tags
 from hf_lstmcrf.data.tagged import TaggedText
-from hf_lstmcrf.errors import InputError
+from hf_lstmcrf.messages import InputError
 
 
 def text(tags):

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hf_lstmcrf.data.loading import load_tagged
-from hf_lstmcrf.errors import InputError
+from hf_lstmcrf.messages import InputError
 
 ZOE = ([["Zoë", "ran"], ["café"]], [["B-PER", "O"], ["O"]])
 REGION = {"value": {"start": 0, "end": 3, "text": "Zoë", "labels": ["PER"]}}

@@ -2,7 +2,7 @@ import pytest
 from datasets import Dataset
 
 from hf_lstmcrf.data.labels import check_labels, check_tags, label_names
-from hf_lstmcrf.errors import InputError
+from hf_lstmcrf.messages import InputError
 
 
 def tagged(*sentences):

@@ -3,7 +3,7 @@ import pytest
 from datasets import ClassLabel, Dataset, DatasetDict, Features, List, Value
 
 from hf_lstmcrf.data.loading import load_tagged
-from hf_lstmcrf.errors import InputError
+from hf_lstmcrf.messages import InputError
 
 NAMES = ["O", "B-PER", "I-PER", "B-ORG", "I-ORG", "B-LOC", "I-LOC", "B-MISC", "I-MISC"]
 EXPECTED = {

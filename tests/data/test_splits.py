@@ -2,7 +2,7 @@ import pytest
 from datasets import Dataset
 
 from hf_lstmcrf.data.splits import hold_out
-from hf_lstmcrf.errors import InputError
+from hf_lstmcrf.messages import InputError
 
 
 def sentences(words, **columns):

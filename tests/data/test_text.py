@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from hf_lstmcrf.data.text import open_text
-from hf_lstmcrf.errors import InputError
+from hf_lstmcrf.data.files import open_text
+from hf_lstmcrf.messages import InputError
 
 TEXT = "Zoë paid 5 €\nat the “café”\n"
 

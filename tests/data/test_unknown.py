@@ -6,7 +6,7 @@ from datasets import ClassLabel, Dataset, Features, List, Value
 from hf_lstmcrf import load_tagged
 from hf_lstmcrf.cli.main import main
 from hf_lstmcrf.data.labels import label_names
-from hf_lstmcrf.errors import InputError
+from hf_lstmcrf.messages import InputError
 
 WORDS, TAGS = ["Ida", "van", "Berg", "ran", "?"], ["B-PER", None, "I-PER", "O", None]
 MARKED = [tag or "?" for tag in TAGS]

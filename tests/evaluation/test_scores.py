@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from seqeval import metrics, scheme
 from sklearn.metrics import classification_report, confusion_matrix
 
-from hf_lstmcrf.errors import InputError
 from hf_lstmcrf.evaluation.scores import score_tags
+from hf_lstmcrf.messages import InputError
 
 
 def score(gold, predicted, **options):

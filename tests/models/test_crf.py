@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_lstmcrf import CRF
-from hf_lstmcrf.models import crf_ops
+from hf_lstmcrf.models.crf import probabilities
 
 pytestmark = pytest.mark.usefixtures("either_path")
 
@@ -88,7 +88,7 @@ def test_path_and_probabilities_equal_enumeration(case):
     crf, names, emissions, mask, _ = case
     decoded, marginals = crf.decode(emissions, mask), crf.marginals(emissions, mask)
     _, chain, layout = crf._prepare(emissions, mask)
-    follows = crf_ops.probabilities(emissions.flatten(0, 1), chain, layout, decoded.flatten())[1].view(mask.shape)
+    follows = probabilities(emissions.flatten(0, 1), chain, layout, decoded.flatten())[1].view(mask.shape)
     assert (decoded[~mask] == -100).all() and (marginals[~mask] == 0).all()
     for row, kept in enumerate(mask):
         if kept.any():

@@ -6,10 +6,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_lstmcrf.models.characters import CharacterEncoder
-from hf_lstmcrf.models.layout import Layout
-from hf_lstmcrf.models.lstm import run_lstm
-from hf_lstmcrf.models.spelling import spell
+from hf_lstmcrf.models.batch import Packing
+from hf_lstmcrf.models.encoder import CharacterEncoder, run_lstm
+from hf_lstmcrf.models.word_ids import encode_characters
 
 pytestmark = pytest.mark.usefixtures("either_path")
 
@@ -34,7 +33,7 @@ def test_lstm_equals_torch(size, lengths, repeats, threads):
     index = torch.randint(6, (sum(lengths),))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch, "get_num_threads", lambda: threads)
-        found = run_lstm(lstm, inputs, index, Layout.from_lengths(np.array(lengths)))
+        found = run_lstm(lstm, inputs, index, Packing.from_lengths(np.array(lengths)))
         expected = torch.cat([lstm(part)[0] for part in inputs[index].split(lengths) if len(part)])
         assert_same_with_gradients(found, expected, [inputs, *lstm.parameters()])
 
@@ -42,7 +41,7 @@ def test_lstm_equals_torch(size, lengths, repeats, threads):
 @given(st.sampled_from([1, 16, 21]), st.lists(st.text(min_size=1, max_size=25), min_size=1, max_size=5))
 def test_characters_equal_a_convolution(filters, words):
     torch.manual_seed(filters)
-    encoder, ids = CharacterEncoder(4, filters), torch.from_numpy(spell(words))
+    encoder, ids = CharacterEncoder(4, filters), torch.from_numpy(encode_characters(words))
     weight = encoder.windows.weight.view(3, filters, 4).permute(1, 2, 0)
     pooled = [torch.nn.functional.conv1d(encoder.embeddings(row[row > 0]).T, weight).amax(1) for row in ids]
     expected = torch.cat([torch.stack(pooled).tanh(), encoder.shapes(ids[:, 0])], 1)
@@ -53,7 +52,7 @@ def test_characters_equal_a_convolution(filters, words):
 def test_rough_arithmetic_gives_nearly_the_same_gradient(size, width):
     torch.manual_seed(0)
     lstm, inputs = torch.nn.LSTM(width, size, bidirectional=True), torch.randn(7, width, requires_grad=True)
-    index, layout, gradients = torch.randint(7, (13,)), Layout.from_lengths(np.array([5, 8])), []
+    index, layout, gradients = torch.randint(7, (13,)), Packing.from_lengths(np.array([5, 8])), []
     for rough in (False, True):
         out = run_lstm(lstm, inputs, index, layout, rough=rough)
         gradients.append(torch.autograd.grad(out.square().sum(), [inputs, *lstm.parameters()]))
@@ -65,7 +64,7 @@ def test_rough_arithmetic_gives_nearly_the_same_gradient(size, width):
 def test_a_head_gives_its_product_with_the_states(size, scores, rough):
     torch.manual_seed(size)
     lstm, head = torch.nn.LSTM(5, size, bidirectional=True), torch.randn(scores, 2 * size)
-    given = lstm, torch.randn(60, 5), torch.randint(60, (91,)), Layout.from_lengths(np.arange(14))
+    given = lstm, torch.randn(60, 5), torch.randint(60, (91,)), Packing.from_lengths(np.arange(14))
     found = run_lstm(*given, rough=rough, head=head)
     torch.testing.assert_close(found, run_lstm(*given) @ head.T, rtol=0, atol=2e-3 if rough else 1e-5)
 
@@ -77,6 +76,6 @@ def test_rough_arithmetic_stays_close(size, scale):
     torch.manual_seed(size)
     lstm, inputs, index = torch.nn.LSTM(5, size, bidirectional=True), 3 * torch.randn(101, 5), torch.randint(101, (91,))
     lstm.weight_hh_l0.mul_(scale)
-    found = run_lstm(lstm, inputs, index, Layout.from_lengths(np.arange(14)), rough=True)
+    found = run_lstm(lstm, inputs, index, Packing.from_lengths(np.arange(14)), rough=True)
     expected = torch.cat([lstm(part)[0] for part in inputs[index].split(list(range(1, 14)))])
     torch.testing.assert_close(found, expected, rtol=0, atol=1e-3)

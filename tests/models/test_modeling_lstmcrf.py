@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 import torch
 
-from hf_lstmcrf.models import backend
+from hf_lstmcrf.models import ops
 from hf_lstmcrf.models.schemes import find_spans, write_iob2
 
 pytestmark = pytest.mark.usefixtures("either_path")
@@ -73,7 +73,7 @@ def test_every_weight_gets_the_gradient_of_the_portable_path(tiny, shape, monkey
     inputs = encode(tokenizer, SENTENCES)
     labels = torch.randint(5, inputs["input_ids"].shape)
     found = torch.autograd.grad(model(**inputs, labels=labels).loss, list(model.parameters()))
-    monkeypatch.setattr(backend, "has_kernels", lambda: False)
+    monkeypatch.setattr(ops, "KERNELS", {})
     expected = torch.autograd.grad(model(**inputs, labels=labels).loss, list(model.parameters()))
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-5)
     assert all(gradient.abs().sum() > 0 for gradient in found)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_lstmcrf import LstmCrfTokenizer
-from hf_lstmcrf.models.sentences import sentence_starts
+from hf_lstmcrf.models.splitter import sentence_starts
 
 TOKENIZER = LstmCrfTokenizer.from_words([])
 

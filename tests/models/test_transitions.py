@@ -3,7 +3,7 @@ from itertools import pairwise, product
 import pytest
 from seqeval import scheme
 
-from hf_lstmcrf.models.transitions import legal_transitions
+from hf_lstmcrf.models.schemes import legal_transitions
 
 
 @pytest.mark.parametrize(("kind", "prefixes"), [(scheme.IOB2, "BI"), (scheme.IOBES, "BIES"), (scheme.BILOU, "BILU")])

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from hf_lstmcrf import LstmCrfTokenizer
-from hf_lstmcrf.models.words import pattern_like
+from hf_lstmcrf.models.splitter import fit_word_pattern
 
 TEXT = "Ida's well-known and/or approx. 3-1 李明"
 
@@ -20,7 +20,7 @@ TEXT = "Ida's well-known and/or approx. 3-1 李明"
     ],
 )
 def test_text_is_split_as_the_data_was(data, words):
-    tokenizer = LstmCrfTokenizer.from_words([], pattern_like(Counter(data.split())))
+    tokenizer = LstmCrfTokenizer.from_words([], fit_word_pattern(Counter(data.split())))
     assert [word for word, _ in tokenizer.split_words(TEXT)] == words.split()
 
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hf_lstmcrf import LstmCrfTokenizer
-from hf_lstmcrf.models.words import WORD_PATTERN, pattern_like
-from hf_lstmcrf.tagging.splitting import _in_bulk, _words
+from hf_lstmcrf.models.splitter import WORD_PATTERN, fit_word_pattern
+from hf_lstmcrf.tagging.raw_text import _in_bulk, _words
 
 PIECES = [
     *" " * 5,
@@ -23,7 +23,7 @@ PIECES = [
 
 
 @pytest.mark.parametrize(
-    "pattern", [WORD_PATTERN, pattern_like(Counter("abc")), pattern_like(Counter(["Ida's", "-"] * 5))]
+    "pattern", [WORD_PATTERN, fit_word_pattern(Counter("abc")), fit_word_pattern(Counter(["Ida's", "-"] * 5))]
 )
 @settings(max_examples=300)
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), max_size=4))

@@ -44,7 +44,7 @@ def test_a_large_call_gives_the_tags_of_small_ones(tagger):
 def test_the_kernels_give_the_portable_paths_tags_on_real_data(tagger, shared_data, monkeypatch):
     sentences = load_tagged(shared_data / "conll2003")["validation"][:1000]["tokens"]
     fast = tagger.tag_words(sentences)
-    monkeypatch.setattr("hf_lstmcrf.models.backend.has_kernels", lambda: False)
+    monkeypatch.setattr("hf_lstmcrf.models.ops.KERNELS", {})
     assert fast == tagger.tag_words(sentences)
 
 

@@ -7,7 +7,7 @@ from transformers import TrainingArguments
 
 from hf_lstmcrf import LstmCrfTrainer, Tagger, adapt_tagger
 from hf_lstmcrf.cli.main import main
-from hf_lstmcrf.errors import InputError
+from hf_lstmcrf.messages import InputError
 
 SENTENCES = [["Ida", "flew", "to", "Oslo", "."], ["Riga", "Жук", "1996", "to", "Oslo", "Riga"]]
 

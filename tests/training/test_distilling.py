@@ -6,7 +6,7 @@ from transformers import BertConfig, BertForTokenClassification, BertModel, Bert
 
 from hf_lstmcrf import Tagger, load_tagged
 from hf_lstmcrf.cli.main import main
-from hf_lstmcrf.errors import InputError
+from hf_lstmcrf.messages import InputError
 from hf_lstmcrf.training import teacher as module
 from hf_lstmcrf.training.distilling import _tags, distil, load_teacher
 from hf_lstmcrf.training.teacher import Teacher

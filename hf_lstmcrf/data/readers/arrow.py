@@ -1,0 +1,42 @@
+"""Parquet files, data sets on the Hub, and `datasets` objects."""
+
+from pathlib import Path
+from typing import Any
+
+import datasets
+import pyarrow as pa
+import pyarrow.parquet
+
+from ...messages import InputError
+from ..tagged import ReadOptions, TaggedText
+from .delimited import read_objects
+
+
+def read_parquet(path: Path, options: ReadOptions) -> TaggedText:
+    """Read one Parquet file, with the label names that `datasets` keeps in its schema."""
+    try:
+        table = pyarrow.parquet.ParquetFile(path).read()
+        records, features = table.to_pylist(), datasets.Features.from_arrow_schema(table.schema)
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:  # the last three: its metadata
+        raise InputError(f"{path}: cannot be read as Parquet: {' '.join(str(error).split())}") from error
+    return read_objects(str(path), "Parquet", records, None, options, _class_names(features))
+
+
+def read_dataset(dataset: datasets.Dataset, name: str, options: ReadOptions) -> TaggedText:
+    """Read one split of a data set."""
+    records = dataset.with_format("arrow")[:].to_pylist()
+    return read_objects(name, "data set", records, None, options, _class_names(dataset.features))
+
+
+def download(repository: str, options: ReadOptions) -> datasets.DatasetDict:
+    """Get a data set from the Hub."""
+    try:
+        return datasets.load_dataset(repository, options.dataset_config)
+    except Exception as error:  # the Hub, the network and the builders have no base class in common
+        advice = "; choose one with --dataset-config" if "Config name is missing" in str(error) else ""
+        cause = " ".join(str(error).partition("Example of usage")[0].split())
+        raise InputError(f"{repository}: no such file or folder, and from the Hub: {cause}{advice}") from error
+
+
+def _class_names(features: dict[str, Any]) -> dict[str, list[str]]:
+    return {column: getattr(getattr(kind, "feature", kind), "names", []) for column, kind in features.items()}

@@ -1,0 +1,63 @@
+"""JSON and JSON Lines, with a record for each sentence."""
+
+import json
+import re
+from typing import Any
+
+from ...messages import InputError
+from ..tagged import WORD_COLUMNS, ReadOptions, TaggedText
+from .delimited import read_objects
+
+_FILLED = re.compile(r"\S")
+_WRAPPERS = ("data", "annotations", "examples", "records", "sentences")
+
+
+def read_json(name: str, content: str, options: ReadOptions) -> TaggedText:
+    """Read records that follow one another, or the one value that holds them all."""
+    values, lines = _parse(name, content)
+    if len(values) == 1 and (records := _unpack(values[0])) is not None:
+        return read_objects(name, "JSON", list(map(_as_record, records)), None, options)
+    return read_objects(name, "JSON Lines", list(map(_as_record, values)), lines, options)
+
+
+def _parse(name: str, content: str) -> tuple[list[Any], list[int]]:
+    """Give the values, and the line on which each starts."""
+    decode = json.JSONDecoder().raw_decode
+    values, lines = [], []
+    line, start, end = 1, 0, 0
+    while found := _FILLED.search(content, end):
+        line += content.count("\n", start, found.start())
+        start = found.start()
+        try:
+            value, end = decode(content, start)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{name}:{line}: not valid JSON: {error}") from error
+        values.append(value)
+        lines.append(line)
+    return values, lines
+
+
+def _unpack(value: Any) -> list[Any] | None:
+    """Give the records of an array, of an object around one array, or of an object of columns, as pandas writes."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else None
+    if len(value) == 1:
+        return next((inner for inner in value.values() if isinstance(inner, list)), None)
+    # Beside a text, or Label Studio's `data`, such a list belongs to one record.
+    inner = [value[key] for key in _WRAPPERS if key in value]
+    if len(inner) == 1 and isinstance(inner[0], list) and value.keys().isdisjoint(WORD_COLUMNS):
+        return inner[0]
+    columns = [list(column.values()) if isinstance(column, dict) else column for column in value.values()]
+    is_table = all(isinstance(column, list) and column and len(column) == len(columns[0]) for column in columns)
+    if is_table and sum(isinstance(column[0], list) for column in columns) > 1:
+        return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
+    return None
+
+
+def _as_record(value: Any) -> Any:
+    match value:
+        case [str(text), dict(annotations)]:  # as in spaCy's examples
+            return {**annotations, "text": text}
+        case [_, *_] if all(isinstance(pair, list) and len(pair) == 2 for pair in value):  # as NLTK's tagged sentences
+            return {"tokens": [word for word, _ in value], "tags": [tag for _, tag in value]}
+    return value

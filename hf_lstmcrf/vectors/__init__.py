@@ -1,0 +1,1 @@
+"""Word vectors: skip-gram training, vector files and similarity scores."""

@@ -1,0 +1,140 @@
+import json
+import re
+
+import pytest
+from datasets import Dataset
+
+from hf_lstmcrf.data.loading import load_tagged
+from hf_lstmcrf.data.tagged import MAX_LINE_CHARACTERS, MAX_SENTENCE_WORDS
+from hf_lstmcrf.messages import InputError
+
+CLEAN = {"tokens": [["Ida", "Berg", "ran", "."], ["No"]], "tags": [["B-PER", "I-PER", "O", "O"], ["O"]]}
+LISTS = [{"tokens": words, "ner_tags": tags} for words, tags in zip(*CLEAN.values(), strict=True)]
+TEXT = "Ida Berg ran."
+SPAN = {"start": 0, "end": 8}
+REGION = {**SPAN, "text": "Ida Berg", "labels": ["PER"]}
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def task(text, *results, **annotation):
+    return {"id": 1, "data": {"review": text}, "annotations": [{"result": list(results), **annotation}]}
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        LISTS,
+        [{"words": " ".join(one["tokens"]), "labels": " ".join(one["ner_tags"])} for one in LISTS],
+        [{"text": TEXT, "spans": [{**SPAN, "label": "PER"}], "answer": "accept"}, {"text": "No"}],
+        [{"id": 1, "text": TEXT, "label": [[0, 8, "PER"]], "Comments": []}, {"id": 2, "text": "No", "label": []}],
+        [{"data": TEXT, "labels": [[0, 9, "PER"], [0, 9, "PER"]]}, {"data": "No", "labels": []}],
+        [{"text": TEXT, "entities": [{"start_offset": 0, "end_offset": 8, "label": "PER"}]}, {"text": "No"}],
+        [task(TEXT, {"value": REGION}, {"type": "relation"}, {"type": "choices", "value": SPAN}), task("No")],
+        [{"text": TEXT, "label": [REGION], "annotator": 1}, {"text": "No", "annotator": 1}],
+        [{"text": TEXT, "entities": [{**SPAN, "entity_group": "PER"}], "tags": ["news"]}, {"text": "No"}],
+        [list(map(list, zip(*one.values(), strict=True))) for one in LISTS],
+        [
+            {"sentence_id": number, "word": word, "tag": tag}
+            for number, one in enumerate(LISTS)
+            for word, tag in zip(*one.values(), strict=True)
+        ],
+        [[TEXT, {"entities": [[0, 8, "PER"]]}], ["No", {"entities": []}]],
+    ],
+)
+def test_every_export_reads_alike(read, records):
+    for content in (lines(*records), json.dumps(records, indent=2), json.dumps({"examples": records})):
+        assert read(content) == CLEAN
+    assert read(json.dumps({"classes": ["PER"], "annotations": records})) == CLEAN
+    assert read(json.dumps({"version": 1, "data": records})) == CLEAN
+
+
+def test_a_data_set_may_hold_a_word_a_row():
+    data = Dataset.from_dict({"sentence_id": [0, 0, 1], "word": ["Ida", "ran", "No"], "tag": ["B-PER", "O", "O"]})
+    assert load_tagged(data.class_encode_column("tag"))["train"]["tags"] == [["B-PER", "O"], ["O"]]
+
+
+def test_joined_exports_keep_all_their_entities(read):
+    found = read(lines(*({"text": "Ida", key: [[0, 3, "PER"]]} for key in ("label", "labels"))))
+    assert found["tags"] == [["B-PER"]] * 2
+
+
+def test_offsets_in_words_are_refused_but_korean_endings_are_not(read):
+    with pytest.raises(InputError, match="offsets must count characters"):
+        read(lines({"text": "Then came Ida", "label": [[2, 3, "PER"]]}) * 5)
+    assert read(lines({"text": "서울에 간다", "label": [[0, 2, "LOC"]]}) * 5)["tags"][0] == ["B-LOC", "O"]
+
+
+def test_objects_of_columns_and_single_records(read):
+    frame = Dataset.from_list(LISTS).to_pandas()
+    assert read(frame.to_json()) == read(json.dumps(CLEAN)) == CLEAN
+    assert read(json.dumps(LISTS[0], indent=2))["tags"] == CLEAN["tags"][:1]
+
+
+def test_a_data_set_may_hold_spans():
+    data = Dataset.from_dict({"text": [TEXT, "No"], "entities": [[{**SPAN, "label": "PER"}], []]})
+    assert load_tagged(data)["train"].to_dict() == CLEAN
+
+
+def test_prodigys_own_tokens_are_the_words(read):
+    tokens = [{"text": "Riga", "start": 0, "end": 4}, {"text": "-based", "start": 4, "end": 10}]
+    found = read(lines({"text": "Riga-based", "tokens": tokens, "spans": [{"start": 0, "end": 4, "label": "LOC"}]}))
+    assert found == {"tokens": [["Riga", "-based"]], "tags": [["B-LOC", "O"]]}
+
+
+@pytest.mark.parametrize(
+    ("text", "spans", "tags", "note"),
+    [
+        ("Riga-based firm", [[0, 4, "LOC"]], "B-LOC O", "cut a word, widened to whole words (1 in all)"),
+        ("Bank of Riga", [[8, 12, "LOC"], [0, 12, "ORG"], [0, 4, "X"]], "B-ORG I-ORG I-ORG", "left out (2 in all)"),
+        ("a b c", [[2, 5, "Y"], [0, 3, "X"]], "B-X I-X O", "overlap a longer or earlier one"),
+        ("a  b", [[1, 2, "X"]], "O O", "hold no word"),
+        ("😀😀 Ida ran far", [[5, 8, "PER"]], "O O B-PER O O", "count an emoji as two"),
+        ("😀李明去", [[2, 4, "PER"]], "O B-PER I-PER O", "count an emoji as two"),
+        ("😀😀 Ida ran far", [[3, 6, "PER"]], "O O B-PER O O", ""),
+    ],
+)
+def test_awkward_spans_follow_a_rule_and_are_counted(read, caplog, text, spans, tags, note):
+    assert read(lines({"text": "No"}, {"text": text, "label": spans}))["tags"][1] == tags.split()
+    assert note in caplog.text
+    assert ("data.txt:2: " in caplog.text) == bool(note)
+
+
+def test_what_annotators_did_not_finish_is_skipped_and_counted(read, caplog):
+    twice = task(TEXT, {"value": REGION}, ground_truth=True)
+    twice["annotations"].append({"result": []})
+    assert read(lines(twice, task("a", was_cancelled=True), {**task("b"), "annotations": []}, task("No"))) == CLEAN
+    assert "without a finished annotation, skipped (2 in all)" in caplog.text
+    assert read(lines(*LISTS, {**LISTS[0], "answer": "reject"}, {**LISTS[0], "answer": "ignore"})) == CLEAN
+    assert "data.txt:3: records that the annotator rejected or ignored, skipped (2 in all)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (lines(*LISTS)[:-9], "data.txt:2: not valid JSON"),
+        (lines(*LISTS, 7), "data.txt:3: expected an object"),
+        (lines(LISTS[0], {"tokens": ["a"]}), "data.txt:2: a value of 'ner_tags' is missing"),
+        (lines(LISTS[0], {"tokens": ["a"], "ner_tags": []}), "data.txt:2: 1 words but 0 tags"),
+        (json.dumps([LISTS[0], {"tokens": ["a"], "ner_tags": [""]}]), "data.txt, row 1: a tag is empty"),
+        (lines({"tokens": ["\ud83d"], "tags": ["O"]}), "data.txt:1: 'utf-8' codec can't encode"),
+        (lines({"text": "Ida"}), "needs columns with lists of words"),
+        (lines({"word": "Ida", "tag": "B-PER"}, {"word": "ran", "tag": "O"}), "needs columns with lists of words"),
+        (lines({"text": "Ida", "label": [[0, 4, "PER"]]}), "data.txt:1: a span of PER ends at 4, past the 3"),
+        (lines({"text": "Ida", "label": [[2, 1, "PER"]]}), "data.txt:1: a span needs a start"),
+        (lines({"text": "Ida", "label": [[0, 3, 5]]}), "data.txt:1: the label of the span"),
+        (lines(task("So Ida Berg ran", {"value": REGION})), "the span 'Ida Berg' has the offsets of 'So Ida B'"),
+        pytest.param('{"a":' * 100_000, "data.txt:1: not valid JSON", id="deep"),
+        pytest.param(lines({"text": "a" * (MAX_LINE_CHARACTERS + 1), "label": []}), "a text of more", id="long text"),
+        pytest.param(lines({"text": "a " * (MAX_SENTENCE_WORDS + 1), "label": []}), "a sentence of", id="many words"),
+    ],
+)
+def test_bad_records_are_refused_with_place_and_cause(read, content, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        read(content)
+
+
+def test_an_export_on_one_line_may_pass_the_limit_for_lines(read):
+    assert read(json.dumps([{**record, "meta": "x" * MAX_LINE_CHARACTERS} for record in LISTS])) == CLEAN

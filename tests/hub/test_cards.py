@@ -1,0 +1,114 @@
+import json
+import re
+
+import pytest
+import yaml
+from datasets import Dataset
+from huggingface_hub import ModelCard
+from markdown_it import MarkdownIt
+from transformers import DataCollatorForTokenClassification, TrainingArguments
+
+from hf_lstmcrf import LstmCrfTrainer, Tagger, TaggingMetric
+from hf_lstmcrf.cli.main import main
+from hf_lstmcrf.sources import name_source
+
+QUICK = ["--epochs", "1", "--batch-size", "200"]
+ROWS = [
+    {"tokens": ["Ida", "flew", "to", "Riga"], "tags": ["B-PER", "O", "O", "B-LOC"]},
+    {"tokens": ["to", "New", "York"], "tags": ["O", "B-LOC", None]},
+]
+
+
+def results(card, split):
+    return {each.metric_type: each.metric_value for each in card.data.eval_results if each.dataset_split == split}
+
+
+def run_snippet(card, folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", card.text, re.S)[1], names)
+    return names
+
+
+def write_data(path, kind="PER"):
+    path.write_text("".join(f"Ida B-{kind}\nsaw O\nboat{n} O\n\n" for n in range(20)))
+    return str(path)
+
+
+def test_the_card_has_the_scores_of_evaluate(trained_folder, capsys):
+    card = ModelCard.load(trained_folder / "README.md")
+    for split in ("validation", "test"):
+        assert main(["evaluate", str(trained_folder), "sample", "--split", split, "--json"]) == 0
+        scores = json.loads(capsys.readouterr().out)
+        assert results(card, split) == {key: round(scores[key], 4) for key in ("f1", "precision", "recall", "accuracy")}
+    for name, row in (scores["entities"] | scores["tags"]).items():
+        assert re.search(rf"\| {name} \|.* {100 * row['f1']:.2f} \| {row['support']} \|", card.text)
+    assert "license" not in yaml.safe_load(card.content.split("---\n")[1])
+    assert "| train | sample | 800 |" in card.text and "model-labelled" in card.text and "CoNLL-2003" not in card.text
+    assert "Training time" in card.text and str(trained_folder.parent) not in card.content
+
+
+def test_the_snippet_runs(trained_folder, monkeypatch):
+    tagger = run_snippet(ModelCard.load(trained_folder / "README.md"), trained_folder, monkeypatch)["tagger"]
+    assert tagger("We flew to Paris.") == Tagger.from_pretrained(trained_folder)("We flew to Paris.")
+
+
+def test_lineage_survives_fine_tuning(tmp_path, monkeypatch):
+    (tmp_path / "glove.txt").write_text("saw 1 2\nida 2 1\n")
+    (tmp_path / "conll2003").mkdir()
+    data = write_data(tmp_path / "conll2003" / "train.txt")
+    vectors, base, tuned = (str(tmp_path / name) for name in ("vectors", "base", "tuned"))
+    assert main(["vectors", "import", str(tmp_path / "glove.txt"), "--output", vectors]) == 0
+    assert main(["train", str(tmp_path / "conll2003"), "--vectors", vectors, "--output", base, *QUICK]) == 0
+    assert main(["train", data, "--from", base, "--output", tuned, *QUICK]) == 0
+    cards = [ModelCard.load(f"{folder}/README.md") for folder in (vectors, base, tuned)]
+    assert all("imported from the file glove.txt" in card.text for card in cards)
+    assert run_snippet(cards[0], tmp_path / "vectors", monkeypatch)["model"].words == ["saw", "ida"]
+    assert "Tjong Kim Sang" in cards[1].text and "Fine-tuned" not in cards[1].text
+    assert "Fine-tuned from base." in cards[2].text and "train.txt, held out" in cards[2].text
+    assert cards[2].data.base_model is None and cards[2].data.datasets is None
+    for path in [*tmp_path.glob("*/*.json"), *tmp_path.glob("*/*.md")]:
+        assert str(tmp_path) not in path.read_text()
+
+
+def test_names_stay_text(tmp_path):
+    kind, name = "<b>*A*|[x](y)`", "a: [b] #<i>&amp;.txt"
+    output = tmp_path / 'say "hi" <u>'
+    assert main(["train", write_data(tmp_path / name, kind), "--output", str(output), *QUICK]) == 0
+    card = ModelCard.load(output / "README.md")
+    assert card.data.model_name == output.name and card.data.eval_results[0].dataset_name == name
+    inline = [token.children for token in MarkdownIt("gfm-like", {"linkify": False}).parse(card.text) if token.children]
+    assert {child.type for children in inline for child in children} == {"text", "code_inline", "softbreak"}
+    assert {kind, name, output.name} <= {"".join(child.content for child in children) for children in inline}
+
+
+def test_only_the_built_in_sample_is_called_so(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert [name_source(name)["kind"] for name in ("sample", "a/b")] == ["sample", "hub"]
+    for name in ("sample", "a/b"):
+        (tmp_path / name).mkdir(parents=True)
+        assert name_source(name) == {"name": name.removeprefix("a/"), "kind": "local"}
+
+
+@pytest.mark.parametrize("is_tokenised", [False, True])
+def test_the_trainer_writes_the_card_of_its_run(tiny, tmp_path, is_tokenised):
+    model, tokenizer = tiny()
+    rows, collator = ROWS, None
+    if is_tokenised:
+        collator, ids = DataCollatorForTokenClassification(tokenizer), model.config.label2id
+        rows = [
+            {**tokenizer(row["tokens"], is_split_into_words=True), "labels": [ids.get(t, -100) for t in row["tags"]]}
+            for row in ROWS
+        ]
+    args = TrainingArguments(tmp_path, max_steps=10, learning_rate=0.05, save_steps=10, use_cpu=True)
+    data, metric = Dataset.from_list(rows), TaggingMetric.for_trainer(model.config.label_names)
+    more = {"processing_class": tokenizer, "compute_metrics": metric, "mention_swap": 0}
+    trainer = LstmCrfTrainer(model, args, collator, data.select([0]), data, **more)
+    trainer.train()
+    trainer.create_model_card(license="mit", language="en", dataset="owner/news")
+    trainer.save_model(str(tmp_path / "final"))
+    card, scores = ModelCard.load(tmp_path / "final" / "README.md"), trainer.evaluate()
+    assert results(card, "validation") == {key: round(scores[f"eval_{key}"], 4) for key in card.data.metrics}
+    assert (card.data.license, card.data.language, card.data.datasets) == ("mit", "en", ["owner/news"])
+    assert "0.05, linear" in card.text and scores["eval_f1"] > 0
+    assert (tmp_path / "README.md").exists() and not (tmp_path / "checkpoint-10" / "README.md").exists()
