@@ -4,6 +4,9 @@ from typing import Any
 
 from .pretrained import VersionedConfig
 
+# The CRF's time and memory grow with the square of the number of labels.
+MAX_LABELS = 2_000
+
 
 class LstmCrfConfig(VersionedConfig):
     """The shape of an embedding-BiLSTM-CRF tagger. The labels are `id2label`, as for any token classifier.
