@@ -1,6 +1,7 @@
 """Pushing a model so that its repository is whole: weights, code, tokenizer, and a card that is true of them."""
 
 import json
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -8,13 +9,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-from huggingface_hub import CommitInfo, HfApi, ModelCard
+from huggingface_hub import CommitInfo, HfApi, ModelCard, get_token
 from huggingface_hub.errors import EntryNotFoundError
 from transformers.utils import cached_file
 
+from ..messages import InputError, get_logger
 from ..models.pretrained import fingerprint, tokenizer_stamp
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.word_ids import UNK_ID
+
+logger = get_logger(__name__)
 
 # A card takes the second name in a folder whose README.md is someone's own.
 CARD_NAMES = ("README.md", "model_card.md")
@@ -145,3 +149,40 @@ def _read(place: str, options: dict[str, Any], name: str, token: bool | str | No
         return file.read_text("utf-8", "replace") if file.is_file() else None
     found = cached_file(place, name, token=token, _raise_exceptions_for_missing_entries=False, **options)
     return Path(found).read_text("utf-8", "replace") if found else None
+
+
+def prepare_repo(name: str | None, public: bool) -> str | None:
+    """Check, before any work, that a push can succeed. Return the full id, or None for no push."""
+    if name is None and public:
+        raise InputError("--public goes with --push-to-hub")
+    if name is None or os.environ.get("RANK", "0") != "0":  # under torchrun, the first process pushes
+        return None
+    if get_token() is None:
+        raise InputError("--push-to-hub needs a token that can write: run `hf auth login`, or set HF_TOKEN")
+    api = HfApi()
+    try:
+        repo = api.create_repo(name, private=not public, exist_ok=True).repo_id
+        api.auth_check(repo, write=True)
+        is_private = api.model_info(repo).private
+    except Exception as error:  # the client lets its HTTP library's own errors through
+        raise InputError(f"cannot push to {name}: {error}") from error
+    if not is_private and not public:
+        raise InputError(f"{repo} is public, and a model's vocabulary holds training words; pass --public to push")
+    if is_private and public:
+        logger.info(f"{repo} exists and stays private; its settings on the Hub can change that")
+    return repo
+
+
+def push_folder(kind: Any, folder: str | Path, repo: str | None, public: bool) -> None:
+    """Upload the model of class `kind` that is saved in `folder`, and none of the other files there."""
+    if repo is None:
+        return
+    try:
+        commit = kind.from_pretrained(folder).push_to_hub(repo, private=not public)
+    except Exception as error:
+        call = f"{kind.__name__}.from_pretrained({str(folder)!r}).push_to_hub({repo!r}, private={not public})"
+        raise OSError(
+            f"the model is saved, but the push failed ({error}). "
+            f"To retry in Python: import hf_lstmcrf; hf_lstmcrf.{call}"
+        ) from error
+    logger.info(f"Pushed to {commit.repo_url}")

@@ -15,6 +15,14 @@ from ..sources import NamedSource
 from ..tagging.tagger import Tagger
 from ..training.collator import WordCollator
 
+MIN_ENTITIES = 20
+
+
+def is_large_enough(scores: dict[str, Any]) -> bool:
+    """Return whether `scores` rest on at least `MIN_ENTITIES` gold entities or, for plain tags, words."""
+    rows = scores.get("tags" if scores.get("mode") == "plain" else "entities", {})
+    return sum(row["support"] for row in rows.values()) >= MIN_ENTITIES
+
 
 @dataclass
 class SplitSummary:
