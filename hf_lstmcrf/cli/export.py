@@ -1,16 +1,16 @@
-"""`hf-lstmcrf export`."""
+"""`hf-lstmcrf export`: write a tagger as an ONNX graph."""
 
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..hub.output import check_output, replacing
 from ..messages import get_logger
 
 logger = get_logger(__name__)
 
 
 def add_command(commands: Any) -> None:
+    """Add `export` to the subparsers."""
     about = "Write a tagger as one ONNX graph, with all that it needs to tag sentences without torch."
     parser = commands.add_parser("export", help="export a tagger to ONNX", description=about)
     parser.add_argument("model", metavar="MODEL", help="a tagger's folder or Hub id")
@@ -20,12 +20,15 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: Namespace) -> None:
+    """Load the tagger and export it."""
+    from ..hub.output import claim_output, replacing
     from ..tagging.onnx_export import MODEL_TYPE, export
     from ..tagging.tagger import Tagger
 
-    check_output(args.output, args.overwrite, MODEL_TYPE)
-    tagger = Tagger.from_pretrained(args.model)
-    with replacing(args.output) as folder:
-        export(tagger, folder)
-    without = "" if tagger.model.context is None else "; it tags sentence by sentence, without document context"
-    logger.info(f"Wrote {args.output / 'model.onnx'}{without}")
+    with claim_output(args.output, args.overwrite, MODEL_TYPE):
+        tagger = Tagger.from_pretrained(args.model)
+        with replacing(args.output) as folder:
+            export(tagger, folder)
+    logger.info("Wrote %s", args.output / "model.onnx")
+    if tagger.model.context is not None:
+        logger.warning("The export tags sentence by sentence, without document context")
