@@ -1,7 +1,7 @@
-"""What lies behind the scores: how sure they are, how well calibrated, and which errors make them."""
+"""Error analysis for the report: bootstrap intervals, seen and unseen entities, and the errors by kind."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,108 +9,91 @@ import numpy as np
 from ..models.schemes import Span
 from .scores import Comparison, score_counts
 
-RESAMPLES = 2000
-_BINS = 10
-
-# For each sentence, the probability that a model gives to some spans, as `chances_of` keeps them.
-Chances = Sequence[Mapping[Span, float]]
+BOOTSTRAP_SAMPLES = 2000
 
 
-class Error(NamedTuple):
-    """Gold and predicted spans of one sentence that overlap each other and do not match."""
+class TaggingError(NamedTuple):
+    """A group of overlapping, mismatched spans in one sentence. `kind` is missed, spurious, boundary or type."""
 
     kind: str
     sentence: int
-    true: list[Span]
-    found: list[Span]
+    gold: list[Span]
+    predicted: list[Span]
     confidence: float | None
 
 
-def chances_of(spans: Iterable[tuple[Span, float]]) -> dict[Span, float]:
-    """Keep one sentence's probabilities, whatever the case in which the gold data spells a type."""
-    return {Span(start, end, kind.casefold()): chance for (start, end, kind), chance in spans}
+def f1_intervals(comparison: Comparison, groups: Sequence[Hashable]) -> dict[str | None, tuple[float, float]]:
+    """Return the 95% percentile bootstrap interval of each type's F1, and of the overall F1 under the key None.
 
-
-def f1_intervals(comparison: Comparison, units: Sequence[Hashable]) -> dict[str | None, tuple[float, float]]:
-    """Give 95% bootstrap intervals for the F1 of each type, and under None of all. `units` groups the sentences."""
-    right, both = Counter[tuple](), Counter[tuple]()
-    for unit, true, found in zip(units, comparison.true, comparison.found, strict=True):
-        right.update((kind, unit) for span in true & found for kind in (None, span.type))
-        both.update((kind, unit) for span in (*true, *found) for kind in (None, span.type))
-    # Units with equal counts are drawn as one, so that the cost does not grow with the data.
-    rows: dict[str | None, Counter[tuple[int, int]]] = {}
-    for key, count in both.items():
-        rows.setdefault(key[0], Counter())[right[key], count] += 1
-    size, intervals = len(set(units)), {}
-    for kind, counts in rows.items():
-        counts[0, 0] = size - counts.total()
-        pairs, times = zip(*sorted(counts.items()), strict=True)
-        sums = np.random.default_rng(0).multinomial(size, np.array(times) / size, RESAMPLES) @ np.array(pairs)
-        hits, spans = sums[sums[:, 1] > 0].T
-        low, high = np.quantile(2 * hits / spans, [0.025, 0.975]).tolist()
-        intervals[kind] = low, high
+    `groups` has an id per sentence, such as its document's. Sentences with the same id are resampled together.
+    """
+    # F1 is 2 * correct / (gold + predicted), so two counts per type and group are enough.
+    correct, total = Counter[tuple](), Counter[tuple]()
+    for group, gold, predicted in zip(groups, comparison.gold_spans, comparison.predicted_spans, strict=True):
+        correct.update((entity_type, group) for span in gold & predicted for entity_type in (None, span.type))
+        total.update((entity_type, group) for span in (*gold, *predicted) for entity_type in (None, span.type))
+    # Groups with equal counts form one multinomial category, so that the cost does not grow with the data.
+    histograms: dict[str | None, Counter[tuple[int, int]]] = {}
+    for (entity_type, group), count in total.items():
+        histograms.setdefault(entity_type, Counter())[correct[entity_type, group], count] += 1
+    num_groups, intervals = len(set(groups)), {}
+    for entity_type, histogram in histograms.items():
+        histogram[0, 0] = num_groups - histogram.total()
+        categories, frequencies = zip(*sorted(histogram.items()), strict=True)
+        draws = np.random.default_rng(0).multinomial(num_groups, np.array(frequencies) / num_groups, BOOTSTRAP_SAMPLES)
+        samples = draws @ np.array(categories)  # (samples, 2)
+        sampled_correct, sampled_total = samples[samples[:, 1] > 0].T
+        low, high = np.quantile(2 * sampled_correct / sampled_total, [0.025, 0.975]).tolist()
+        intervals[entity_type] = low, high
     return intervals
 
 
-def calibration(comparison: Comparison, chances: Chances) -> tuple[float, list[dict[str, float]]]:
-    """Give the expected calibration error of the found entities' scores, and the equal-width bins that hold any."""
-    sentences = zip(comparison.true, comparison.found, chances, strict=True)
-    judged = [(_chance(span, own), span in true) for true, found, own in sentences for span in sorted(found)]
-    scores, right = np.array(judged).reshape(-1, 2).T
-    bins = np.minimum(scores * _BINS, _BINS - 1).astype(int)
-    rows = [
-        {
-            "low": number / _BINS,
-            "high": (number + 1) / _BINS,
-            "count": int((bins == number).sum()),
-            "score": float(scores[bins == number].mean()),
-            "right": float(right[bins == number].mean()),
-        }
-        for number in np.unique(bins).tolist()
-    ]
-    return sum(row["count"] * abs(row["score"] - row["right"]) for row in rows) / max(1, len(judged)), rows
+def mentions(sentences: Iterable[Sequence[str]], spans: Iterable[Iterable[Span]]) -> Iterator[tuple[str, ...]]:
+    """Yield the words of every span, given each sentence's words and spans."""
+    for words, sentence_spans in zip(sentences, spans, strict=True):
+        yield from (tuple(words[start:end]) for start, end, _ in sentence_spans)
 
 
-def mentions(words: Iterable[Sequence[str]], spans: Iterable[Iterable[Span]]) -> Iterator[tuple[str, ...]]:
-    """Give the words of each span."""
-    return (tuple(row[start:end]) for row, own in zip(words, spans, strict=True) for start, end, _ in own)
-
-
-def by_novelty(comparison: Comparison, words: Sequence[Sequence[str]], seen: set[tuple[str, ...]]) -> dict[str, Any]:
-    """Score apart the spans whose words are among `seen`, and the others."""
-    sides = (map(set.intersection, comparison.true, comparison.found), comparison.true, comparison.found)
-    counts = [Counter(mention in seen for mention in mentions(words, side)) for side in sides]
+def score_seen_and_unseen(
+    comparison: Comparison, sentences: Sequence[Sequence[str]], seen: set[tuple[str, ...]]
+) -> dict[str, Any]:
+    """Return the scores of the spans whose words are in `seen` under "seen", and of the others under "unseen"."""
+    sides = comparison.correct_spans, comparison.gold_spans, comparison.predicted_spans
+    counts = [Counter(mention in seen for mention in mentions(sentences, spans)) for spans in sides]
     return {name: score_counts(*(count[name == "seen"] for count in counts)) for name in ("seen", "unseen")}
 
 
-def find_errors(comparison: Comparison, chances: Chances | None = None) -> list[Error]:
-    """Give the errors, the most confident first. A model is as sure of a miss as it finds the gold span unlikely."""
-    errors = []
-    for sentence, (true, found) in enumerate(zip(comparison.true, comparison.found, strict=True)):
-        for group in _overlapping(sorted(true ^ found)):
-            gold, predicted = ([span for span in group if span in side] for side in (true, found))
+def find_errors(comparison: Comparison) -> list[TaggingError]:
+    """Return the errors, the most confident first if the comparison has probabilities.
+
+    An error's confidence is the highest probability of its predicted spans. For a missed entity it is 1 minus the
+    probability of the gold span.
+    """
+    errors, probabilities = [], comparison.probabilities
+    for sentence, sides in enumerate(zip(comparison.gold_spans, comparison.predicted_spans, strict=True)):
+        for group in _group_overlapping(sorted(sides[0] ^ sides[1])):
+            gold, predicted = ([span for span in group if span in side] for side in sides)
             if gold and predicted:
-                kind = "type" if len({span[:2] for span in group}) == 1 else "boundary"
+                kind = "type" if len({(span.start, span.end) for span in group}) == 1 else "boundary"
             else:
                 kind = "missed" if gold else "spurious"
-            confidence = None
-            if chances is not None:
-                own = [_chance(span, chances[sentence]) for span in predicted or gold]
-                confidence = max(own) if predicted else 1 - own[0]
-            errors.append(Error(kind, sentence, gold, predicted, confidence))
+            if probabilities is None:
+                confidence = None
+            elif predicted:
+                confidence = max(probabilities.get(sentence, span) for span in predicted)
+            else:
+                confidence = 1 - probabilities.get(sentence, gold[0])
+            errors.append(TaggingError(kind, sentence, gold, predicted, confidence))
     return sorted(errors, key=lambda error: -(error.confidence or 0))
 
 
-def _chance(span: Span, chances: Mapping[Span, float]) -> float:
-    return chances.get(Span(span.start, span.end, span.type.casefold()), 0.0)
-
-
-def _overlapping(spans: Sequence[Span]) -> list[list[Span]]:
+def _group_overlapping(spans: Sequence[Span]) -> list[list[Span]]:
+    """Split sorted spans into groups that are connected by overlap."""
     groups: list[list[Span]] = []
-    reach = 0
+    group_end = 0
     for span in spans:
-        if span.start >= reach:
+        if span.start >= group_end:
             groups.append([])
         groups[-1].append(span)
-        reach = max(reach, span.end)
+        group_end = max(group_end, span.end)
     return groups

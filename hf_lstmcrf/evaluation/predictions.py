@@ -1,4 +1,4 @@
-"""Files of predictions that other tools wrote."""
+"""Reading the predictions that another tool wrote, and checking that they line up with the gold data."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,92 +19,130 @@ logger = get_logger(__name__)
 def read_predictions(
     path: Path, gold: Converted, options: ReadOptions, column: str | None, scheme: str | None
 ) -> Converted:
-    """Read a file with words and predicted tags. Of the gold data's `options`, those for its columns do not apply."""
-    own = ReadOptions(encoding=options.encoding, tag_column=column, label_names=options.label_names)
+    """Read a file of words and predicted tags.
+
+    Args:
+        path: The file.
+        gold: The gold data, which says what kind of tags to expect.
+        options: The gold data's options, of which only the encoding and the label names apply.
+        column: The column of the predictions, by default inferred.
+        scheme: Their scheme, by default inferred.
+
+    Returns:
+        The predictions.
+
+    Raises:
+        InputError: If the column is ambiguous, a tag is missing, or the tags are not of the gold data's kind.
+    """
+    file_options = ReadOptions(encoding=options.encoding, tag_column=column, label_names=options.label_names)
     try:
-        text = read_file(path, own)
-        # Tools add their column after the input's, among which the gold tags may be.
-        if column is None and text.other_tag_columns and text.tag_column.isdecimal():
-            if gold.text.tag_column.isdecimal() and _last_column(gold.text) != gold.text.tag_column:
+        text = read_file(path, file_options)
+        if column is None and text.other_tag_columns:
+            if not _is_headerless(text):
+                column = _predicted_column(text)
+            elif _is_headerless(gold.text) and _last_tag_column(gold.text) != gold.text.tag_column:
                 raise InputError(f"{path}: several columns could hold the predictions; choose one with --tag-column")
-            text = read_file(path, replace(own, tag_column=_last_column(text)))
-        elif column is None and text.other_tag_columns:
-            text = read_file(path, replace(own, tag_column=_predicted_column(text)))
-        return _convert(text, gold, options, scheme)
+            else:  # tools append their column to those of the input, among which the gold tags may be
+                column = _last_tag_column(text)
+            text = read_file(path, replace(file_options, tag_column=column))
+        return _convert_predictions(text, gold, options, scheme)
     except InputError as error:
         raise InputError(str(error).replace("--tag-column", "--predicted-column")) from error
 
 
-def read_both_columns(
+def read_gold_and_predictions(
     path: Path, options: ReadOptions, column: str | None, scheme: str | None
 ) -> tuple[Converted, Converted]:
-    """Read the gold and the predicted tags of one file. Without titles they are last, as for conlleval."""
-    gold_column, titled = options.tag_column, None
-    with suppress(InputError):  # several columns of plain tags, or a fault that the next reading names
-        titled = None if gold_column and column else read_file(path, replace(options, tag_column=None))
-    if titled and titled.other_tag_columns and not titled.tag_column.isdecimal():
-        column = column or _predicted_column(titled, gold_column)
+    """Read a file with both kinds of tags. Without a header they are the last two columns, as for conlleval.
+
+    Args:
+        path: The file.
+        options: How to read it. Its `tag_column` is that of the gold tags.
+        column: The column of the predictions, by default inferred.
+        scheme: Their scheme, by default inferred.
+
+    Returns:
+        The gold tags and the predictions.
+
+    Raises:
+        InputError: If a column is missing or ambiguous.
+    """
+    gold_column, probe = options.tag_column, None
+    if not (gold_column and column):
+        with suppress(InputError):  # several columns of plain tags, or an error that the next read reports
+            probe = read_file(path, replace(options, tag_column=None))
+    if probe and probe.other_tag_columns and not _is_headerless(probe):
+        column = column or _predicted_column(probe, gold_column)
         if not gold_column and not column.lstrip("-").isdecimal():
-            gold_column = _only(titled, GOLD_COLUMN, column, "gold tags; choose one with --tag-column")
+            gold_column = _pick_column(probe, GOLD_COLUMN, column, "gold tags; choose one with --tag-column")
     gold_text = read_file(path, replace(options, tag_column=gold_column or -2))
-    text = read_file(path, replace(options, tag_column=column or -1))
-    if text.tag_column in (gold_text.token_column, gold_text.tag_column):
+    predicted_text = read_file(path, replace(options, tag_column=column or -1))
+    if predicted_text.tag_column in (gold_text.token_column, gold_text.tag_column):
         raise InputError(f"{path}: needs three columns, of words, gold tags and predicted tags; or give the gold DATA")
-    logger.info("%s: the gold tags are column %s", path, gold_text.tag_column)
+    logger.warning("%s: the gold tags are column %s", path, gold_text.tag_column)
     (gold,) = convert_tags([gold_text], options.label_names, options.scheme, options.unknown_tag)
-    return gold, _convert(text, gold, options, scheme)
+    return gold, _convert_predictions(predicted_text, gold, options, scheme)
 
 
-def check_words(gold: Sequence[TaggedText], predicted: TaggedText) -> None:
-    """Refuse predictions whose words or sentences are not the gold ones, and name the first place that differs."""
+def check_same_words(gold: Sequence[TaggedText], predicted: TaggedText) -> None:
+    """Raise `InputError`, naming the first difference in both files, unless words and sentences are the same."""
     if [words for text in gold for words in text.words] == predicted.words:
         return
-    for true, found in zip_longest(chain.from_iterable(map(_describe_words, gold)), _describe_words(predicted)):
-        true_place, expected = true or (gold[-1].name, "no more sentences")
-        place, what = found or (predicted.where(-1, -1), "no more sentences")
-        if what != expected:
-            raise InputError(f"{place}: the predictions have {what}, where {true_place} has {expected}")
+    gold_items = chain.from_iterable(map(_located_words, gold))
+    for gold_item, predicted_item in zip_longest(gold_items, _located_words(predicted)):
+        gold_location, expected = gold_item or (gold[-1].name, "no more sentences")
+        location, actual = predicted_item or (predicted.where(-1, -1), "no more sentences")
+        if actual != expected:
+            raise InputError(f"{location}: the predictions have {actual}, where {gold_location} has {expected}")
 
 
-def _predicted_column(text: TaggedText, gold: str | int | None = None) -> str:
-    gold = gold or next(filter(GOLD_COLUMN.fullmatch, [text.tag_column, *text.other_tag_columns]), None)
-    return _only(text, PREDICTED_COLUMN, gold, "predictions; choose one with --predicted-column")
-
-
-def _only(text: TaggedText, usual: re.Pattern[str], taken: str | int | None, what: str) -> str:
-    """Give the one column of tags with a usual title, or else the only one, parts of speech and chunks aside."""
-    free = [title for title in (text.tag_column, *text.other_tag_columns) if title.lower() != str(taken).lower()]
-    likely = [title for title in free if title.lower() not in (*POS_COLUMNS, "chunk", "chunk_tags")]
-    if text.tag_column.lower() in POS_COLUMNS:  # then these are what is scored
-        likely = free
-    found = list(filter(usual.fullmatch, free)) or likely or free
-    if len(found) > 1:
-        raise InputError(f"{text.name}: each of {', '.join(found)} could hold the {what}")
-    return found[0]
-
-
-def _last_column(text: TaggedText) -> str:
-    return max(filter(str.isdecimal, [text.tag_column, *text.other_tag_columns]), key=int)
-
-
-def _describe_words(text: TaggedText) -> Iterator[tuple[str, str]]:
+def _located_words(text: TaggedText) -> Iterator[tuple[str, str]]:
+    """Yield the location and a description of every word and sentence end."""
     for sentence, words in enumerate(text.words):
-        yield from ((text.where(sentence, number), repr(word)) for number, word in enumerate(words))
+        yield from ((text.where(sentence, index), repr(word)) for index, word in enumerate(words))
         yield text.where(sentence, -1), "the end of a sentence"
 
 
-def _convert(text: TaggedText, gold: Converted, options: ReadOptions, scheme: str | None) -> Converted:
-    logger.info("%s: the predicted tags are column %s", text.name, text.tag_column)
-    if place := text.find_tag(None):
-        raise InputError(f"{place}: a predicted tag is missing; only gold tags can be unknown")
-    is_bare = gold.scheme == "IO" and not all(map(parse_tag, set(chain.from_iterable(text.tags))))
-    if scheme is None and (gold.scheme == PLAIN or is_bare):
+def _is_headerless(text: TaggedText) -> bool:
+    return text.tag_column.isdecimal()
+
+
+def _last_tag_column(text: TaggedText) -> str:
+    return max(filter(str.isdecimal, [text.tag_column, *text.other_tag_columns]), key=int)
+
+
+def _predicted_column(text: TaggedText, gold_column: str | int | None = None) -> str:
+    gold_column = gold_column or next(filter(GOLD_COLUMN.fullmatch, [text.tag_column, *text.other_tag_columns]), None)
+    return _pick_column(text, PREDICTED_COLUMN, gold_column, "predictions; choose one with --predicted-column")
+
+
+def _pick_column(text: TaggedText, usual_name: re.Pattern[str], taken: str | int | None, purpose: str) -> str:
+    """Return the tag column that matches `usual_name`, else the only one besides `taken`, POS tags and chunks."""
+    available = [name for name in (text.tag_column, *text.other_tag_columns) if name.lower() != str(taken).lower()]
+    likely = available
+    if text.tag_column.lower() not in POS_COLUMNS:  # otherwise parts of speech are what is scored
+        likely = [name for name in available if name.lower() not in (*POS_COLUMNS, "chunk", "chunk_tags")]
+    candidates = list(filter(usual_name.fullmatch, available)) or likely or available
+    if len(candidates) > 1:
+        raise InputError(f"{text.name}: each of {', '.join(candidates)} could hold the {purpose}")
+    return candidates[0]
+
+
+def _convert_predictions(text: TaggedText, gold: Converted, options: ReadOptions, scheme: str | None) -> Converted:
+    """Convert predicted tags as the gold tags were, and check that they are of the same kind."""
+    logger.warning("%s: the predicted tags are column %s", text.name, text.tag_column)
+    if location := text.find_tag(None):
+        raise InputError(f"{location}: a predicted tag is missing; only gold tags can be unknown")
+    has_bare_types = gold.scheme == "IO" and not all(map(parse_tag, set(chain.from_iterable(text.tags))))
+    if scheme is None and (gold.scheme == PLAIN or has_bare_types):
         scheme = gold.scheme
-    (found,) = convert_tags([text], options.label_names, scheme, unknown_tag="")
-    if (found.scheme == PLAIN) != (gold.scheme == PLAIN):
-        cause = f"the predicted tags are {found.scheme}, but the gold tags {gold.scheme}"
+    (predicted,) = convert_tags([text], options.label_names, scheme, unknown_tag="")
+    if (predicted.scheme == PLAIN) != (gold.scheme == PLAIN):
+        cause = f"the predicted tags are {predicted.scheme}, but the gold tags {gold.scheme}"
         raise InputError(f"{text.name}: {cause}; see --predicted-column and --predicted-scheme")
-    true, own = ({tag.casefold() for tags in side.text.tags for tag in tags if tag} - {"o"} for side in (gold, found))
-    if true and own and true.isdisjoint(own):
+    gold_labels, predicted_labels = (
+        {tag.casefold() for tags in side.text.tags for tag in tags if tag} - {"o"} for side in (gold, predicted)
+    )
+    if gold_labels and predicted_labels and gold_labels.isdisjoint(predicted_labels):
         logger.warning("%s: no predicted label is among the gold ones; are these the right columns?", text.name)
-    return found
+    return predicted

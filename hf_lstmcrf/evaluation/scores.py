@@ -1,12 +1,13 @@
-"""Entity and tag scores."""
+"""Entity-level and token-level scores of predicted tags against gold tags."""
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate, chain
 from typing import Any
 
+import numpy as np
 from seqeval.metrics.sequence_labeling import get_entities
 from seqeval.scheme import IOB1, Entities
 
@@ -27,104 +28,222 @@ from ..data.tags import (
 from ..messages import InputError
 from ..models.schemes import OUTSIDE, Span, split_tag
 
-# Each tag is a name or, among gold tags, None.
-Sentences = Sequence[Sequence[Any]]
+# One list of tag names per sentence. A gold tag may be None, for unknown.
+TagLists = Sequence[Sequence[Any]]
+
+_CALIBRATION_BINS = 10
+# The confusion matrix is dense, so its memory grows with the square of this.
+_MAX_DISTINCT_TAGS = 5_000
+
+
+class SpanProbabilities:
+    """A model's probability for some spans of each sentence. Entity types match regardless of case."""
+
+    def __init__(self, sentences: Iterable[Iterable[tuple[Span, float]]]) -> None:
+        self._sentences = [{self._key(span): probability for span, probability in spans} for spans in sentences]
+
+    def get(self, sentence: int, span: Span) -> float:
+        """Return the probability of a span in the sentence with this index, or 0 if it was not scored."""
+        return self._sentences[sentence].get(self._key(span), 0.0)
+
+    @staticmethod
+    def _key(span: Span) -> tuple[int, int, str]:
+        return span[0], span[1], span[2].casefold()
 
 
 @dataclass
 class Comparison:
-    """Gold and predicted tags as IOB2 or plain, and each sentence's entities. A plain tag is a span of one word."""
+    """Gold and predicted tags, aligned and decoded into spans.
 
-    gold: Sentences
-    predicted: Sentences
-    true: list[set[Span]]
-    found: list[set[Span]]
+    Attributes:
+        gold_tags: The gold tags as IOB2, or plain.
+        predicted_tags: The predicted tags, likewise.
+        gold_spans: Each sentence's gold entities. A plain tag is a span of one word.
+        predicted_spans: Each sentence's predicted entities.
+        mode: "conlleval", "strict" or "plain".
+        schemes: In strict mode, the scheme of the "gold" and of the "predicted" tags.
+        left_out: How many "gold" and "predicted" entities are not among the spans, because they touch an unknown tag.
+        context: For a model, whether it tagged by "document" or by "sentence".
+        probabilities: For a model, its probabilities for the predicted spans, and perhaps for the gold ones.
+    """
+
+    gold_tags: TagLists
+    predicted_tags: TagLists
+    gold_spans: list[set[Span]]
+    predicted_spans: list[set[Span]]
     mode: str
-    schemes: dict[str, str]
-    # How many gold and predicted entities are not in `true` and `found`, since they touch an unknown tag.
-    left_out: dict[str, int]
+    schemes: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)
+    context: str | None = None
+    probabilities: SpanProbabilities | None = None
+
+    @property
+    def correct_spans(self) -> list[set[Span]]:
+        """Each sentence's true positives."""
+        return [gold & predicted for gold, predicted in zip(self.gold_spans, self.predicted_spans, strict=True)]
 
     def scores(self) -> dict[str, Any]:
-        """Give what `score_tags` does."""
-        has_spans = self.mode != PLAIN
-        sides = (map(set.intersection, self.true, self.found), self.true, self.found)
-        counts = [Counter(span.type for spans in side for span in spans) for side in sides]
-        kinds = sorted(counts[1] | counts[2]) if has_spans else []
-        overall = score_counts(*(count.total() for count in counts))
-
-        pairs = Counter(zip(chain.from_iterable(self.gold), chain.from_iterable(self.predicted), strict=True))
-        right, in_gold, in_predicted, unknown = Counter[str](), Counter[str](), Counter[str](), 0
-        for (gold_tag, predicted_tag), count in pairs.items():
-            if gold_tag is None:
-                unknown += count
-                continue
-            in_gold[gold_tag] += count
-            in_predicted[predicted_tag] += count
-            right[gold_tag] += count * (gold_tag == predicted_tag)
-        tags = sorted(in_gold | in_predicted, key=lambda tag: (tag != OUTSIDE, tag[2:], tag) if has_spans else tag)
-        return {
+        """Return the scores that `score_tags` describes, with `calibration_error` and `context` where known."""
+        correct, gold, predicted = (
+            Counter(span.type for spans in side for span in spans)
+            for side in (self.correct_spans, self.gold_spans, self.predicted_spans)
+        )
+        overall = score_counts(correct.total(), gold.total(), predicted.total())
+        types = [] if self.mode == PLAIN else sorted(gold | predicted)
+        accuracy, tag_scores, confusion, unknown_words = self._token_scores()
+        scores = {
             **{name: overall[name] for name in ("precision", "recall", "f1")},
-            "accuracy": right.total() / max(1, in_gold.total()),
-            "entities": {kind: score_counts(*(count[kind] for count in counts)) for kind in kinds},
-            "tags": {tag: score_counts(right[tag], in_gold[tag], in_predicted[tag]) for tag in tags},
-            "confusion": {row: {column: pairs[row, column] for column in tags} for row in tags},
+            "accuracy": accuracy,
+            "entities": {name: score_counts(correct[name], gold[name], predicted[name]) for name in types},
+            "tags": tag_scores,
+            "confusion": confusion,
             "mode": self.mode,
-            **({"schemes": self.schemes} if self.schemes else {}),
-            **({"left_out": {"words": unknown, **self.left_out}} if unknown else {}),
         }
+        if self.schemes:
+            scores["schemes"] = self.schemes
+        if unknown_words:
+            scores["left_out"] = {"words": unknown_words, **self.left_out}
+        if calibration := self.calibration():
+            scores["calibration_error"] = calibration[0]
+        if self.context:
+            scores["context"] = self.context
+        return scores
+
+    def calibration(self) -> tuple[float, list[dict[str, float]]] | None:
+        """Return the predicted spans' expected calibration error and its non-empty bins; None without probabilities."""
+        if self.probabilities is None:
+            return None
+        outcomes = [
+            (self.probabilities.get(sentence, span), span in self.gold_spans[sentence])
+            for sentence, spans in enumerate(self.predicted_spans)
+            for span in sorted(spans)
+        ]
+        confidences, is_correct = np.array(outcomes).reshape(-1, 2).T
+        bin_ids = np.minimum(confidences * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+        bins = [
+            {
+                "low": index / _CALIBRATION_BINS,
+                "high": (index + 1) / _CALIBRATION_BINS,
+                "count": int((bin_ids == index).sum()),
+                "confidence": float(confidences[bin_ids == index].mean()),
+                "accuracy": float(is_correct[bin_ids == index].mean()),
+            }
+            for index in np.unique(bin_ids).tolist()
+        ]
+        weighted_gaps = sum(row["count"] * abs(row["confidence"] - row["accuracy"]) for row in bins)
+        return weighted_gaps / max(1, len(outcomes)), bins
+
+    def _token_scores(self) -> tuple[float, dict[str, Any], dict[str, dict[str, int]], int]:
+        """Return the token accuracy, each tag's scores, the confusion matrix, and the number of unknown gold tags."""
+        pairs = Counter(zip(chain.from_iterable(self.gold_tags), chain.from_iterable(self.predicted_tags), strict=True))
+        unknown_words = sum(pairs.pop(pair) for pair in list(pairs) if pair[0] is None)
+        gold, predicted = Counter[str](), Counter[str]()
+        for (gold_tag, predicted_tag), count in pairs.items():
+            gold[gold_tag] += count
+            predicted[predicted_tag] += count
+        # Span tags are ordered O, B-X, I-X, B-Y and so on.
+        tags = sorted(gold | predicted, key=lambda tag: tag if self.mode == PLAIN else (tag != OUTSIDE, tag[2:], tag))
+        if len(tags) > _MAX_DISTINCT_TAGS:
+            raise InputError(
+                f"{len(tags):,} distinct tags, but at most {_MAX_DISTINCT_TAGS:,} are scored; wrong column?"
+            )
+        zeros = dict.fromkeys(tags, 0)
+        confusion = {tag: zeros.copy() for tag in tags}
+        for (gold_tag, predicted_tag), count in pairs.items():
+            confusion[gold_tag][predicted_tag] = count
+        accuracy = sum(pairs[tag, tag] for tag in tags) / max(1, gold.total())
+        tag_scores = {tag: score_counts(pairs[tag, tag], gold[tag], predicted[tag]) for tag in tags}
+        return accuracy, tag_scores, confusion, unknown_words
 
 
-def score_tags(gold: Sentences, predicted: Sentences, **options: Any) -> dict[str, Any]:
-    """Score predicted tags against gold ones, each given as one list of tags a sentence, in any scheme.
+def score_tags(gold: TagLists, predicted: TagLists, **options: Any) -> dict[str, Any]:
+    """Score predicted tags against gold tags.
 
-    `precision`, `recall` and `f1` are over entities; for plain tags they are over words, and so equal `accuracy`.
-    `entities` and `tags` give the same three and `support` for each name, `confusion[gold tag][predicted tag]` counts
-    words, and `mode` is "conlleval", "strict" or "plain". Span tags are compared as IOB2. A gold tag of None is
-    unknown: `left_out` counts such words, and the entities that touch them. The `options` are those of `compare`.
+    Args:
+        gold: One list of tags per sentence, in any scheme. None is an unknown tag.
+        predicted: The predicted tags of the same words.
+        options: `strict`, `scheme` and `predicted_scheme`, as for `compare`.
+
+    Returns:
+        `precision`, `recall` and `f1` over entities, and `accuracy` over words; for plain tags all four are equal.
+        `entities` and `tags` hold the first three and `support` for each name, `confusion[gold tag][predicted tag]`
+        counts words, and `mode` is "conlleval", "strict" or "plain". Span tags are compared as IOB2. If some gold tags
+        are unknown, `left_out` counts those words and the entities that touch them.
+
+    Raises:
+        InputError: If the two sides differ in shape, or mix span tags with plain ones.
     """
     return compare(gold, predicted, **options).scores()
 
 
 def compare(
-    gold: Sentences,
-    predicted: Sentences,
+    gold: TagLists,
+    predicted: TagLists,
     *,
     strict: bool = False,
     scheme: str | None = None,
     predicted_scheme: str | None = None,
 ) -> Comparison:
-    """Find the entities of both sides.
+    """Decode the entities of both sides.
 
-    If `strict`, a span that breaks its scheme's rules is no entity, and `schemes` names the scheme of each side. They
-    are inferred unless given. `scheme` holds for the predictions too, if it has their prefixes.
+    Args:
+        gold: One list of tags per sentence. None is an unknown tag.
+        predicted: The predicted tags of the same words.
+        strict: Whether to discard spans that are ill-formed in their scheme.
+        scheme: The gold tags' scheme, by default inferred. It also applies to predictions that use only its prefixes.
+        predicted_scheme: The predictions' scheme, by default inferred.
+
+    Returns:
+        Both sides' tags and spans.
+
+    Raises:
+        InputError: If the two sides differ in shape, or mix span tags with plain ones.
     """
     gold, predicted = list(map(_as_list, gold)), list(map(_as_list, predicted))
-    _check_rows(gold, predicted)
+    _check_alignment(gold, predicted)
     scheme, predicted_scheme = parse_scheme(scheme), parse_scheme(predicted_scheme)
-    spelled = None if PLAIN in (scheme, predicted_scheme) else _spell_spans(gold, predicted, scheme, predicted_scheme)
-    if not spelled:
-        true, found = (
-            [{Span(n, n + 1, tag) for n, tag in enumerate(tags) if known[n] is not None} for known, tags in rows]
-            for rows in (zip(gold, side, strict=True) for side in (gold, predicted))
-        )
-        return Comparison(gold, predicted, true, found, PLAIN, {}, {})
+    is_plain = PLAIN in (scheme, predicted_scheme)
+    normalized = None if is_plain else _normalize_span_tags(gold, predicted, scheme, predicted_scheme)
+    if normalized is None:
+        return Comparison(gold, predicted, _word_spans(gold, gold), _word_spans(predicted, gold), PLAIN)
 
-    (gold, predicted, predicted_scheme), schemes = spelled, {}
+    gold, predicted, predicted_scheme = normalized
+    schemes = {}
     if strict:
         if scheme and has_prefixes_of(chain.from_iterable(predicted), scheme):
             predicted_scheme = predicted_scheme or scheme
         scheme = scheme or infer_scheme(gold)
         schemes = {"gold": scheme, "predicted": predicted_scheme or infer_scheme(predicted, scheme)}
     elif any(None in tags for tags in gold):
-        scheme = scheme or infer_scheme(gold)
-    gold_iob2, entities, left_out = [to_iob2(tags, scheme) for tags in gold], [], {}
-    for name, side in (("gold", gold), ("predicted", predicted)):
-        every = _entities(side, schemes.get(name))
-        kept = [{span for span in own if not touches_unknown(span, gold[n])} for n, own in enumerate(every)]
-        entities.append(kept)
-        left_out[name] = sum(map(len, every)) - sum(map(len, kept))
-    mode = "strict" if strict else "conlleval"
-    return Comparison(gold_iob2, list(map(to_iob2, predicted)), entities[0], entities[1], mode, schemes, left_out)
+        scheme = scheme or infer_scheme(gold)  # it decides whether an I- tag after an unknown one may open an entity
+
+    spans, left_out = {}, {}
+    for side, tag_lists in (("gold", gold), ("predicted", predicted)):
+        decoded = _decode_sentences(tag_lists, schemes.get(side))
+        spans[side] = [
+            {span for span in sentence_spans if not touches_unknown(span, gold_tags)}
+            for sentence_spans, gold_tags in zip(decoded, gold, strict=True)
+        ]
+        left_out[side] = sum(map(len, decoded)) - sum(map(len, spans[side]))
+    return Comparison(
+        gold_tags=[to_iob2(tags, scheme) for tags in gold],
+        predicted_tags=[to_iob2(tags) for tags in predicted],
+        gold_spans=spans["gold"],
+        predicted_spans=spans["predicted"],
+        mode="strict" if strict else "conlleval",
+        schemes=schemes,
+        left_out=left_out,
+    )
+
+
+def score_counts(correct: int, gold: int, predicted: int) -> dict[str, float]:
+    """Return precision, recall, F1 and support from counts. A score whose denominator is 0 is 0."""
+    return {
+        "precision": correct / predicted if correct else 0.0,
+        "recall": correct / gold if correct else 0.0,
+        "f1": 2 * correct / (gold + predicted) if correct else 0.0,
+        "support": gold,
+    }
 
 
 def _as_list(tags: Sequence[Any]) -> list[Any]:
@@ -133,7 +252,7 @@ def _as_list(tags: Sequence[Any]) -> list[Any]:
     return list(tags)
 
 
-def _check_rows(gold: Sentences, predicted: Sentences) -> None:
+def _check_alignment(gold: TagLists, predicted: TagLists) -> None:
     if len(gold) != len(predicted):
         raise InputError(f"{len(gold)} gold sentences but {len(predicted)} predicted ones")
     for number, (gold_tags, predicted_tags) in enumerate(zip(gold, predicted, strict=True), 1):
@@ -143,59 +262,59 @@ def _check_rows(gold: Sentences, predicted: Sentences) -> None:
             raise InputError(f"sentence {number} has {len(gold_tags)} gold tags but {len(predicted_tags)} predicted")
 
 
-def _spell_spans(
-    gold: Sentences, predicted: Sentences, scheme: str | None, predicted_scheme: str | None
-) -> tuple[Sentences, Sentences, str | None] | None:
-    """Give both sides' tags as `PREFIX-type` or O, and the predictions' scheme if known; None for plain tags."""
-    in_gold, in_predicted = (Counter(filter(None, chain.from_iterable(side))) for side in (gold, predicted))
+def _word_spans(tag_lists: TagLists, gold: TagLists) -> list[set[Span]]:
+    """Return each plain tag as a span of one word, except where the gold tag is unknown."""
+    return [
+        {Span(index, index + 1, tag) for index, tag in enumerate(tags) if gold_tags[index] is not None}
+        for tags, gold_tags in zip(tag_lists, gold, strict=True)
+    ]
+
+
+def _normalize_span_tags(
+    gold: TagLists, predicted: TagLists, scheme: str | None, predicted_scheme: str | None
+) -> tuple[TagLists, TagLists, str | None] | None:
+    """Return both sides' tags spelled `PREFIX-type` or O, and the predictions' scheme if known; None for plain tags."""
+    gold_counts, predicted_counts = (Counter(filter(None, chain.from_iterable(side))) for side in (gold, predicted))
     # The gold tags decide, so that better or worse predictions do not change what is measured.
-    if (kind := classify_tags(in_gold, scheme)) == BARE:
-        gold = _respell(gold, prefix_bare_type)
-    elif kind == PLAIN and classify_tags(in_gold + in_predicted) != PREFIXED:
+    gold_kind = classify_tags(gold_counts, scheme)
+    if gold_kind == BARE:
+        gold = _map_tags(gold, prefix_bare_type)
+    elif gold_kind == PLAIN and classify_tags(gold_counts + predicted_counts) != PREFIXED:
         return None
-    if classify_tags(in_predicted, "IO" if kind == BARE or scheme == "IO" else predicted_scheme) == BARE:
-        predicted, predicted_scheme = _respell(predicted, prefix_bare_type), "IO"
+    if classify_tags(predicted_counts, "IO" if gold_kind == BARE or scheme == "IO" else predicted_scheme) == BARE:
+        predicted, predicted_scheme = _map_tags(predicted, prefix_bare_type), "IO"
     counts = Counter(tag for tags in (*gold, *predicted) for tag in tags if tag is not None)
-    spellings = proper_spellings(counts)
-    if plain := sorted(counts.keys() - spellings.keys()):
-        raise InputError(f"the tag {plain[0]!r} is neither O nor prefixed like B-PER, as span tags must be")
-    return _respell(gold, spellings.__getitem__), _respell(predicted, spellings.__getitem__), predicted_scheme
+    spellings: Mapping[str, str] = proper_spellings(counts)
+    if plain_tags := sorted(counts.keys() - spellings.keys()):
+        raise InputError(f"the tag {plain_tags[0]!r} is neither O nor prefixed like B-PER, as span tags must be")
+    return _map_tags(gold, spellings.__getitem__), _map_tags(predicted, spellings.__getitem__), predicted_scheme
 
 
-def _respell(sentences: Sentences, spell: Callable[[str], str]) -> Sentences:
-    return [[tag and spell(tag) for tag in tags] for tags in sentences]
+def _map_tags(tag_lists: TagLists, rename: Callable[[str], str]) -> TagLists:
+    return [[tag and rename(tag) for tag in tags] for tags in tag_lists]
 
 
-def _entities(sentences: Sentences, strict_scheme: str | None) -> list[list[Span]]:
-    """Give each sentence's entities. They are found all at once, with an O after each sentence."""
-    starts = [0, *accumulate(len(sentence) + 1 for sentence in sentences)]
-    spans: list[list[Span]] = [[] for _ in sentences]
-    tags = [tag or OUTSIDE for sentence in sentences for tag in (*sentence, OUTSIDE)]
-    for kind, start, end in _find_entities(tags, strict_scheme):
-        number = bisect_right(starts, start) - 1
-        spans[number].append(Span(start - starts[number], end - starts[number], kind))
+def _decode_sentences(tag_lists: TagLists, strict_scheme: str | None) -> list[list[Span]]:
+    """Return each sentence's entities. For speed, all are decoded as one sequence, with an O after each sentence."""
+    offsets = [0, *accumulate(len(tags) + 1 for tags in tag_lists)]
+    joined = [tag or OUTSIDE for tags in tag_lists for tag in (*tags, OUTSIDE)]
+    spans: list[list[Span]] = [[] for _ in tag_lists]
+    for entity_type, start, end in _decode_with_seqeval(joined, strict_scheme):
+        sentence = bisect_right(offsets, start) - 1
+        spans[sentence].append(Span(start - offsets[sentence], end - offsets[sentence], entity_type))
     return spans
 
 
-def _find_entities(tags: Sequence[str], strict_scheme: str | None) -> set[tuple[str, int, int]]:
-    # seqeval knows only BIOES prefixes and misreads some type names, so it sees each type as a number.
+def _decode_with_seqeval(tags: Sequence[str], strict_scheme: str | None) -> set[tuple[str, int, int]]:
+    """Return the entities as `(type, start, end)`. With `strict_scheme`, only those that are well-formed in it."""
+    # seqeval knows only the BIOES prefixes and misreads some type names, so it is given each type as a number.
     parsed = {tag: parts for tag in set(tags) - {OUTSIDE} if (parts := split_tag(tag))}
-    kinds = [kind for _, kind in parsed.values()]
-    names = {tag: f"{role}-{kinds.index(kind)}" for tag, (role, kind) in parsed.items()}
-    safe = [names.get(tag, OUTSIDE) for tag in tags]
+    types = [entity_type for _, entity_type in parsed.values()]
+    aliases = {tag: f"{prefix}-{types.index(entity_type)}" for tag, (prefix, entity_type) in parsed.items()}
+    numbered = [aliases.get(tag, OUTSIDE) for tag in tags]
     if strict_scheme == "IOB1" and has_prefixes_of(parsed, "IOB1"):
         # In this scheme alone, seqeval keeps a part of some ill-formed spans.
-        return {(kinds[int(each.tag)], each.start, each.end) for each in Entities([safe], IOB1).entities[0]}
+        return {(types[int(span.tag)], span.start, span.end) for span in Entities([numbered], IOB1).entities[0]}
+    entities = {(types[int(type_id)], first, last + 1) for type_id, first, last in get_entities(numbered)}
     ill_formed = find_ill_formed(tags, strict_scheme) if strict_scheme else []
-    found = {(kinds[int(kind)], first, last + 1) for kind, first, last in get_entities(safe)}
-    return found - {(kind, start, end) for start, end, kind in ill_formed}
-
-
-def score_counts(right: int, gold: int, predicted: int) -> dict[str, float]:
-    """Give precision, recall and F1, each 0 if there is nothing to divide by."""
-    return {
-        "precision": right / predicted if right else 0.0,
-        "recall": right / gold if right else 0.0,
-        "f1": 2 * right / (gold + predicted) if right else 0.0,
-        "support": gold,
-    }
+    return entities - {(entity_type, start, end) for start, end, entity_type in ill_formed}

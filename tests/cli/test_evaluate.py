@@ -33,16 +33,16 @@ def test_a_missing_split_is_refused(trained_folder, capsys):
 
 
 def test_a_models_tags_are_well_formed_for_strict_mode(trained_folder, capsys):
-    found = []
+    scores = []
     for options in ([], ["--strict"]):
         assert main(["evaluate", str(trained_folder), "sample", "--json", *options]) == 0
-        found.append(json.loads(capsys.readouterr().out))
-    assert found[0]["entities"] == found[1]["entities"] and found[1]["mode"] == "strict"
+        scores.append(json.loads(capsys.readouterr().out))
+    assert scores[0]["entities"] == scores[1]["entities"] and scores[1]["mode"] == "strict"
 
 
 @pytest.fixture
 def evaluate(tmp_path, monkeypatch, capsys):
-    """Score files, whose lines are given with commas between, and give the scores or the error."""
+    """Score files, whose lines are given with commas between, and return the scores or the error."""
     monkeypatch.chdir(tmp_path)
 
     def run(predicted, gold, *options):
@@ -74,8 +74,8 @@ GOLD = "Ida B-PER,Berg I-PER,ran O,,Riga B-LOC"
 )
 def test_another_tools_predictions_are_scored(evaluate, predicted, gold, options):
     for mode in ([], ["--strict"]):
-        found = evaluate(predicted, gold, *options, *mode)
-        assert (found["precision"], found["recall"]) == (1, 0.5)
+        scores = evaluate(predicted, gold, *options, *mode)
+        assert (scores["precision"], scores["recall"]) == (1, 0.5)
 
 
 def test_ill_formed_runs_reach_strict_mode(evaluate, capsys):
@@ -88,7 +88,7 @@ def test_ill_formed_runs_reach_strict_mode(evaluate, capsys):
 @pytest.mark.parametrize("with_gold", [False, True])
 @pytest.mark.parametrize("form", ["csv", "tsv", "jsonl"])
 @pytest.mark.parametrize("titles", ["tag pred", "ner_tags predictions", "gold pred", "gold mine", "tag mine"])
-def test_titles_tell_predictions_from_gold(tmp_path, capsys, titles, form, with_gold):
+def test_column_names_tell_predictions_from_gold(tmp_path, capsys, titles, form, with_gold):
     gold, predicted = titles.split()
     columns = {"tokens": ["Ida", "Riga"], predicted: ["B-PER", "O"], "pos": ["N", "N"], gold: ["B-PER", "B-LOC"]}
     rows = [columns, *zip(*columns.values(), strict=True)]
@@ -101,13 +101,13 @@ def test_titles_tell_predictions_from_gold(tmp_path, capsys, titles, form, with_
         assert "choose one with --predicted-column" in capsys.readouterr().err
         command += ["--predicted-column", "mine"]
     assert main(command) == 0
-    found = json.loads(capsys.readouterr().out)
-    assert (found["precision"], found["recall"]) == (1, 0.5)
+    scores = json.loads(capsys.readouterr().out)
+    assert (scores["precision"], scores["recall"]) == (1, 0.5)
 
 
 def test_plain_predictions_get_accuracy(evaluate):
-    found = evaluate("I O O,saw V O,it O O,go V V,by V O", None)
-    assert (found["mode"], found["accuracy"]) == ("plain", 0.6)
+    scores = evaluate("I O O,saw V O,it O O,go V V,by V O", None)
+    assert (scores["mode"], scores["accuracy"]) == ("plain", 0.6)
 
 
 @pytest.mark.parametrize(
@@ -125,3 +125,8 @@ def test_plain_predictions_get_accuracy(evaluate):
 )
 def test_predictions_that_do_not_line_up_are_refused(evaluate, predicted, gold, cause):
     assert cause in evaluate(predicted, gold)
+
+
+def test_a_recall_bias_that_is_not_finite_is_refused(trained_folder, capsys):
+    assert main(["evaluate", str(trained_folder), "sample", "--recall-bias", "nan"]) == 1
+    assert "finite" in capsys.readouterr().err

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_lstmcrf.evaluation.analysis import by_novelty, calibration, chances_of, f1_intervals, find_errors
-from hf_lstmcrf.evaluation.scores import compare, score_tags
+from hf_lstmcrf.evaluation.analysis import f1_intervals, find_errors, score_seen_and_unseen
+from hf_lstmcrf.evaluation.scores import SpanProbabilities, compare, score_tags
 from hf_lstmcrf.models.schemes import Span
 
 TAGS = st.sampled_from(["O", "B-A", "I-A", "B-B", "I-B"])
@@ -15,25 +15,28 @@ def test_the_interval_is_that_of_a_plain_bootstrap_of_documents():
     documents = np.repeat(np.arange(40), 8)
     is_found = random.random(320) < random.uniform(0.2, 1, 40)[documents]
     comparison = compare([["B-A"]] * 320, [["B-A" if found else "O"] for found in is_found])
-    right = is_found.reshape(40, 8).sum(1)[random.integers(40, size=(20_000, 40))].sum(1)
+    correct = is_found.reshape(40, 8).sum(1)[random.integers(40, size=(20_000, 40))].sum(1)
     intervals = f1_intervals(comparison, documents.tolist())
-    assert intervals[None] == pytest.approx(np.quantile(2 * right / (320 + right), [0.025, 0.975]), abs=0.006)
+    assert intervals[None] == pytest.approx(np.quantile(2 * correct / (320 + correct), [0.025, 0.975]), abs=0.006)
     assert intervals == f1_intervals(comparison, documents.tolist()) and intervals["A"] == intervals[None]
     assert np.ptp(f1_intervals(comparison, range(320))[None]) < np.ptp(intervals[None])
 
 
 def test_the_calibration_error_weighs_each_bins_gap():
-    chances = [chances_of([(Span(0, 1, "a"), score)]) for score in (1.0, 0.9, 0.95, 0.25)]
-    error, bins = calibration(compare([["B-A"], ["B-A"], ["O"], ["O"]], [["B-A"]] * 4), chances)
-    assert [(each["low"], each["count"]) for each in bins] == [(0.2, 1), (0.9, 3)]
+    comparison = compare([["B-A"], ["B-A"], ["O"], ["O"]], [["B-A"]] * 4)
+    comparison.probabilities = SpanProbabilities([(Span(0, 1, "a"), score)] for score in (1.0, 0.9, 0.95, 0.25))
+    error, bins = comparison.calibration()
+    assert [(row["low"], row["count"]) for row in bins] == [(0.2, 1), (0.9, 3)]
     assert error == pytest.approx((3 * (0.95 - 2 / 3) + 0.25) / 4)
 
 
-def test_errors_have_a_kind_and_come_by_confidence():
+def test_errors_have_a_kind_and_are_sorted_by_confidence():
     gold = ["B-A", "O", "B-A", "B-A", "O", "B-A", "B-B"]
     predicted = ["O", "B-A", "B-B", "I-B", "O", "B-B", "B-B"]
     scores = {(0, 1, "A"): 0.2, (1, 2, "A"): 0.5, (2, 4, "B"): 0.9, (5, 6, "B"): 0.6, (6, 7, "B"): 1.0}
-    errors = find_errors(compare([gold], [predicted]), [chances_of(scores.items())])
+    comparison = compare([gold], [predicted])
+    comparison.probabilities = SpanProbabilities([scores.items()])
+    errors = find_errors(comparison)
     assert [(error.kind, error.confidence) for error in errors] == [
         ("boundary", 0.9),
         ("missed", 0.8),
@@ -45,13 +48,13 @@ def test_errors_have_a_kind_and_come_by_confidence():
 @given(st.lists(st.tuples(TAGS, TAGS), min_size=1), st.booleans())
 def test_each_wrong_span_is_in_one_error(pairs, strict):
     comparison = compare(*([tags] for tags in zip(*pairs, strict=True)), strict=strict, scheme="IOB2")
-    listed = [span for error in find_errors(comparison) for span in error.true + error.found]
-    assert sorted(listed) == sorted(comparison.true[0] ^ comparison.found[0])
+    listed = [span for error in find_errors(comparison) for span in error.gold + error.predicted]
+    assert sorted(listed) == sorted(comparison.gold_spans[0] ^ comparison.predicted_spans[0])
 
 
 def test_seen_and_unseen_entities_are_scored_apart():
     comparison = compare([["B-A", "B-A", "O"]], [["B-A", "O", "B-A"]])
-    scores = by_novelty(comparison, [["Ida", "Omar", "May"]], {("Ida",), ("May",)})
+    scores = score_seen_and_unseen(comparison, [["Ida", "Omar", "May"]], {("Ida",), ("May",)})
     assert [(row["precision"], row["recall"], row["support"]) for row in scores.values()] == [(0.5, 1, 1), (0, 0, 1)]
 
 
@@ -64,8 +67,8 @@ def test_what_touches_an_unknown_tag_is_left_out():
 
 
 @given(st.lists(st.tuples(TAGS, st.booleans()), min_size=1))
-def test_hiding_gold_tags_makes_no_right_entity_wrong(pairs):
-    truth = compare([[tag for tag, _ in pairs]], [["O"] * len(pairs)], scheme="IOB2").gold[0]
+def test_hiding_gold_tags_makes_no_correct_entity_wrong(pairs):
+    truth = compare([[tag for tag, _ in pairs]], [["O"] * len(pairs)], scheme="IOB2").gold_tags[0]
     hidden = [None if hide else tag for tag, (_, hide) in zip(truth, pairs, strict=True)]
     comparison = compare([hidden], [truth], scheme="IOB2")
-    assert comparison.true == comparison.found and comparison.gold == [hidden]
+    assert comparison.gold_spans == comparison.predicted_spans and comparison.gold_tags == [hidden]

@@ -70,13 +70,13 @@ def test_the_scheme_does_not_matter(gold):
 
 def test_ill_formed_predictions_count_as_in_conlleval():
     assert score("B-LOC I-LOC", "I-LOC I-LOC")["f1"] == 1
-    found = score("B-LOC I-LOC", "B-ORG I-LOC")
-    assert (found["f1"], found["mode"]) == (0, "conlleval")
+    scores = score("B-LOC I-LOC", "B-ORG I-LOC")
+    assert (scores["f1"], scores["mode"]) == (0, "conlleval")
 
 
 def test_ill_formed_predictions_are_no_entities_in_strict_mode():
-    found = score("B-LOC I-LOC", "I-LOC I-LOC", strict=True)
-    assert (found["f1"], found["mode"], found["schemes"]) == (0, "strict", {"gold": "IOB2", "predicted": "IOB2"})
+    scores = score("B-LOC I-LOC", "I-LOC I-LOC", strict=True)
+    assert (scores["f1"], scores["mode"], scores["schemes"]) == (0, "strict", {"gold": "IOB2", "predicted": "IOB2"})
     assert score("B-LOC I-LOC", "B-ORG I-LOC", strict=True)["entities"].keys() == {"LOC", "ORG"}
     assert score("B-X O B-X", "B-X O I-X", strict=True)["precision"] == 1
 
@@ -91,13 +91,13 @@ def test_strict_mode_sees_predictions_that_are_in_another_scheme_throughout():
 @pytest.mark.parametrize("strict", [False, True])
 @pytest.mark.parametrize("tags", ["B-PER L-PER U-PER", "B-PER E-PER S-PER", "B-PER M-PER E-PER S-PER"])
 def test_a_last_word_does_not_open_another_entity(tags, strict):
-    found = score(tags, tags, strict=strict)
-    assert (found["f1"], found["entities"]["PER"]["support"]) == (1, 2)
+    scores = score(tags, tags, strict=strict)
+    assert (scores["f1"], scores["entities"]["PER"]["support"]) == (1, 2)
 
 
 def test_plain_tags_keep_their_names_and_their_runs():
-    found = score("NOUN NOUN VERB ORG", "NOUN NOUN VERB ORG")
-    assert {tag: row["support"] for tag, row in found["tags"].items()} == {"NOUN": 2, "ORG": 1, "VERB": 1}
+    scores = score("NOUN NOUN VERB ORG", "NOUN NOUN VERB ORG")
+    assert {tag: row["support"] for tag, row in scores["tags"].items()} == {"NOUN": 2, "ORG": 1, "VERB": 1}
 
 
 def test_types_without_prefixes_are_entities_unless_said_to_be_plain():
@@ -109,10 +109,10 @@ def test_types_without_prefixes_are_entities_unless_said_to_be_plain():
 
 
 def test_odd_type_names_and_unseen_types():
-    found = score("B-O I-O B-a-b B-_ B B-DATE", "B-O I-O B-a-b B-_ B O")
-    assert {kind: row["f1"] for kind, row in found["entities"].items()} == {"O": 1, "a-b": 1, "_": 1, "": 1, "DATE": 0}
-    assert (found["entities"]["DATE"]["support"], found["precision"], found["recall"]) == (1, 1, 0.8)
-    assert json.loads(json.dumps(found)) == found
+    scores = score("B-O I-O B-a-b B-_ B B-DATE", "B-O I-O B-a-b B-_ B O")
+    assert {kind: row["f1"] for kind, row in scores["entities"].items()} == {"O": 1, "a-b": 1, "_": 1, "": 1, "DATE": 0}
+    assert (scores["entities"]["DATE"]["support"], scores["precision"], scores["recall"]) == (1, 1, 0.8)
+    assert json.loads(json.dumps(scores)) == scores
 
 
 def test_entities_end_with_their_sentence():
@@ -126,3 +126,9 @@ def test_entities_end_with_their_sentence():
 def test_sides_that_do_not_match_are_refused(gold, predicted):
     with pytest.raises(InputError):
         score_tags(gold, predicted)
+
+
+def test_a_column_of_words_is_refused_before_its_confusion_matrix_is_built():
+    tags = [[f"word{index}" for index in range(6_000)]]
+    with pytest.raises(InputError, match="6,000 distinct tags"):
+        score_tags(tags, tags)
