@@ -19,8 +19,8 @@ from .tagging.tagger import Tagger
 if TYPE_CHECKING:
     from .data.loading import load_tagged
     from .evaluation.metric import TaggingMetric
-    from .training.adapting import adapt_tagger
-    from .training.building import build_tagger
+    from .training.api import train_tagger
+    from .training.building import adapt_tagger, build_tagger
     from .training.trainer import LstmCrfTrainer
     from .vectors.dataset import SkipGramDataset
     from .vectors.making import load_vectors, train_vectors
@@ -43,6 +43,7 @@ __all__ = [
     "load_tagged",
     "load_vectors",
     "score_vectors",
+    "train_tagger",
     "train_vectors",
 ]
 
@@ -51,9 +52,10 @@ _ON_DEMAND = {
     "LstmCrfTrainer": ".training.trainer",
     "SkipGramDataset": ".vectors.dataset",
     "TaggingMetric": ".evaluation.metric",
-    "adapt_tagger": ".training.adapting",
+    "adapt_tagger": ".training.building",
     "build_tagger": ".training.building",
     "load_tagged": ".data.loading",
+    "train_tagger": ".training.api",
     "train_vectors": ".vectors.making",
     "load_vectors": ".vectors.making",
     "score_vectors": ".vectors.similarity",

@@ -1,1 +1,1 @@
-"""Training recipes for the tagger and the word vectors."""
+"""Training a tagger: `train_tagger`, the Trainer, the recipe and teachers."""

@@ -1,54 +1,66 @@
-"""Where a training job keeps its checkpoints, and which one it can resume from."""
+"""Where `train_tagger` keeps its checkpoints, and which one it can resume from."""
 
 import hashlib
 import json
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from transformers.trainer import TRAINER_STATE_NAME
 
+from ..models.pretrained import fingerprint
 
-class Checkpoints:
-    """A folder beside the model's, since checkpoints hold pickles, with a place in it for each distinct job.
+_KEY_LENGTH = 12
+
+
+def run_key(settings: Any, sources: Iterable[Any]) -> str:
+    """Return a hash that tells one run from another.
 
     Args:
-        output: The model's folder.
-        settings: All that defines the job, as values with a stable `repr`.
-        sources: The paths or Hub ids that it reads too. A file that has changed makes it another job.
+        settings: All that defines the run, as values with a stable `repr`.
+        sources: The paths, Hub ids or models that it reads too. A file that has changed makes it another run.
     """
-
-    def __init__(self, output: Path, settings: Any, sources: Iterable[str | None]) -> None:
-        output = output.resolve()
-        identity = repr((settings, [(source, _changed(Path(source))) for source in sources if source]))
-        self.folder = (
-            output.with_name(f"{output.name}.checkpoints") / hashlib.sha256(identity.encode()).hexdigest()[:12]
-        )
-
-    def last_whole(self) -> Path | None:
-        """Give the latest checkpoint that was written to its end, and delete any later one."""
-        for found in sorted(self.folder.glob("checkpoint-*"), key=lambda path: -int(path.name.rpartition("-")[2])):
-            try:
-                json.loads((found / TRAINER_STATE_NAME).read_bytes())  # Trainer writes this file last
-            except (FileNotFoundError, ValueError):
-                shutil.rmtree(found, ignore_errors=True)
-            else:
-                return found
-        return None
-
-    def remove(self) -> None:
-        """Delete the checkpoints of every job for this model's folder."""
-        for job in list(self.folder.parent.glob("[0-9a-f]" * len(self.folder.name))):
-            # These go first, so that a half-deleted checkpoint is never taken for a whole one.
-            for state in list(job.glob(f"*/{TRAINER_STATE_NAME}")):
-                state.unlink()
-            shutil.rmtree(job)
-        with suppress(OSError):  # it holds something that is not ours
-            self.folder.parent.rmdir()
+    return hashlib.sha256(repr((settings, list(map(_version, sources)))).encode()).hexdigest()[:_KEY_LENGTH]
 
 
-def _changed(path: Path) -> list[tuple[int, int]]:
-    files = sorted(path.iterdir()) if path.is_dir() else [path] if path.exists() else []
-    return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
+def _version(source: Any) -> Any:
+    """Return a value that changes with a source: a model's hash, or the size and time of each file."""
+    if not isinstance(source, str | PathLike):
+        model = getattr(source, "model", source)
+        return fingerprint(model) if hasattr(model, "state_dict") else source
+    path = Path(source).expanduser()
+    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    return str(source), [(file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
+
+
+def last_checkpoint(folder: Path, required: Iterable[str] = ()) -> Path | None:
+    """Return the latest checkpoint that was written to its end and has the `required` files. Delete any later one."""
+    for checkpoint in sorted(folder.glob("checkpoint-*"), key=lambda path: -int(path.name.rpartition("-")[2])):
+        with suppress(FileNotFoundError, ValueError):
+            json.loads((checkpoint / TRAINER_STATE_NAME).read_bytes())  # Trainer writes this file last
+            if all((checkpoint / name).exists() for name in required):
+                return checkpoint
+        shutil.rmtree(checkpoint, ignore_errors=True)
+    return None
+
+
+def checkpoint_root(output: Path) -> Path:
+    """Return the folder that holds a subfolder of checkpoints for each run that saves to `output`.
+
+    It lies beside the model's folder, since checkpoints hold pickles.
+    """
+    return Path(f"{output.resolve()}.checkpoints")
+
+
+def remove_checkpoints(root: Path) -> None:
+    """Delete the checkpoints of every run, and nothing else that `root` holds."""
+    for run in list(root.glob("[0-9a-f]" * _KEY_LENGTH)):
+        # These go first, so that a half-deleted checkpoint is never taken for a whole one.
+        for state in list(run.glob(f"*/{TRAINER_STATE_NAME}")):
+            state.unlink()
+        shutil.rmtree(run)
+    with suppress(OSError):
+        root.rmdir()

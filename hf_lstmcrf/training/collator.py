@@ -12,9 +12,12 @@ from ..models.schemes import IGNORE_INDEX
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.word_ids import pad_words
 
+# A sentence as `load_tagged` returns it: "tokens", "tags" and perhaps "document_id".
+TaggedRow = Mapping[str, Any]
 
-def check_row(row: Mapping[str, Any]) -> Any:
-    """Give a labelled row's tags, once it is clear that they are one name (or None) a word."""
+
+def checked_tags(row: TaggedRow) -> Any:
+    """Return a row's tags, after checking that they are one name (or None) a word."""
     if "tokens" not in row or "tags" not in row or not set(map(type, row["tags"])) <= {str, type(None)}:
         raise ValueError('each row needs "tokens" and "tags", with tags as names: pass the data through load_tagged')
     if len(row["tokens"]) != len(row["tags"]):
@@ -22,11 +25,11 @@ def check_row(row: Mapping[str, Any]) -> Any:
     return row["tags"]
 
 
-def label_ids(rows: Sequence[Mapping[str, Any]], labels: Sequence[str]) -> np.ndarray:
-    """Give the rows' tags end to end, as ids."""
-    numbers: dict[str | None, int] = {None: IGNORE_INDEX} | {label: number for number, label in enumerate(labels)}
+def label_ids(rows: Sequence[TaggedRow], labels: Sequence[str]) -> np.ndarray:
+    """Return the rows' tags end to end as ids, `(words,)`, with -100 for an unknown tag."""
+    ids: dict[str | None, int] = {None: IGNORE_INDEX} | {label: index for index, label in enumerate(labels)}
     try:
-        return np.fromiter(map(numbers.__getitem__, chain.from_iterable(map(check_row, rows))), np.int64)
+        return np.fromiter(map(ids.__getitem__, chain.from_iterable(map(checked_tags, rows))), np.int64)
     except KeyError as error:
         raise ValueError(f"the tag {error} is not among the model's labels: {', '.join(labels)}") from None
 
@@ -43,22 +46,12 @@ class WordCollator:
     flatten: bool = False
 
     def __post_init__(self) -> None:
-        self._places: dict[str, int] = {}
-        self._known = self.tokenizer.encode_words([])
+        # Every epoch brings the same words, so each is encoded once: `_cache[name][_cache_rows[word]]`.
+        self._cache_rows: dict[str, int] = {}
+        self._cache = self.tokenizer.encode_words([])
 
-    def _encode(self, words: list[str]) -> dict[str, np.ndarray]:
-        """Encode each word only the first time that it comes, as every epoch brings the same ones."""
-        if new := [word for word in dict.fromkeys(words) if word not in self._places]:
-            first, after = len(self._places), len(self._places) + len(new)
-            for name, values in self.tokenizer.encode_words(new).items():
-                if after > len(self._known[name]):
-                    self._known[name] = np.resize(self._known[name], (2 * after, *values.shape[1:]))
-                self._known[name][first:after] = values
-            self._places.update(zip(new, range(first, after), strict=True))
-        index = np.fromiter(map(self._places.__getitem__, words), np.int64, len(words))
-        return {name: values[index] for name, values in self._known.items()}
-
-    def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, torch.Tensor]:
+    def __call__(self, rows: Sequence[TaggedRow]) -> dict[str, torch.Tensor]:
+        """Return the model's inputs, each `(batch, length, ...)`, or `(1, words, ...)` with `flatten`."""
         lengths = np.array([len(row["tokens"]) for row in rows])
         batch = self._encode(list(chain.from_iterable(row["tokens"] for row in rows)))
         if "tags" in rows[0]:
@@ -71,3 +64,15 @@ class WordCollator:
         if "labels" in padded:
             padded["labels"][padded["attention_mask"] == 0] = IGNORE_INDEX
         return {name: torch.from_numpy(values) for name, values in padded.items()}
+
+    def _encode(self, words: list[str]) -> dict[str, np.ndarray]:
+        """Return what `tokenizer.encode_words` does, through the cache."""
+        if new_words := [word for word in dict.fromkeys(words) if word not in self._cache_rows]:
+            start, end = len(self._cache_rows), len(self._cache_rows) + len(new_words)
+            for name, values in self.tokenizer.encode_words(new_words).items():
+                if end > len(self._cache[name]):
+                    self._cache[name] = np.resize(self._cache[name], (2 * end, *values.shape[1:]))
+                self._cache[name][start:end] = values
+            self._cache_rows.update(zip(new_words, range(start, end), strict=True))
+        index = np.fromiter(map(self._cache_rows.__getitem__, words), np.int64, len(words))
+        return {name: values[index] for name, values in self._cache.items()}

@@ -1,6 +1,5 @@
-"""The settings of a training run. Each is also an option of `hf-lstmcrf train`."""
+"""The settings of a training run. Each is an option of `hf-lstmcrf train` and an argument of `train_tagger`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
@@ -8,71 +7,88 @@ from ..messages import InputError
 from ..models.configuration_lstmcrf import LstmCrfConfig
 
 MAX_WORDS = 120_000
-# From this many training words on, a long run at a high rate pays. On fewer it only overfits.
-_MUCH_DATA = 150_000
+# From this many training words on, a long run at a high learning rate pays. On fewer it only overfits.
+_LARGE_DATA = 150_000
+_WARMUP_SHARE = 0.03
 
 
-def _setting(default: Any, text: str, least: float = 0, most: float = float("inf")) -> Any:
-    about = {"help": f"{text} (default: {default})", "type": type(default), "range": (least, most)}
-    return field(default=default, metadata=about)
+def _setting(default: Any, description: str, minimum: float = 0, maximum: float = float("inf")) -> Any:
+    """Return a dataclass field that also carries its option's help, type and range."""
+    metadata = {"help": f"{description} (default: {default})", "type": type(default), "range": (minimum, maximum)}
+    return field(default=default, metadata=metadata)
 
 
-def _by_size(little: Any, much: Any, text: str, least: float = 0, most: float = float("inf")) -> Any:
-    """A setting that is None until `Recipe.for_data` chooses between two defaults."""
-    about = _setting(little, text, least, most).metadata | {"defaults": (little, much)}
-    about["help"] = f"{text} (default: {little}, or {much} from {_MUCH_DATA:,} training words)"
-    return field(default=None, metadata=about)
+def _size_dependent(small: Any, large: Any, description: str, minimum: float = 0, maximum: float = float("inf")) -> Any:
+    """Return a field that is None until `Recipe.for_data` chooses the default for small or for large data."""
+    metadata = _setting(small, description, minimum, maximum).metadata | {"defaults": (small, large)}
+    metadata["help"] = f"{description} (default: {small}, or {large} from {_LARGE_DATA:,} training words)"
+    return field(default=None, metadata=metadata)
+
+
+class _Settings:
+    """Checks each field of a dataclass against its range."""
+
+    def __post_init__(self: Any) -> None:
+        for setting in fields(self):
+            value, (minimum, maximum) = getattr(self, setting.name), setting.metadata["range"]
+            if value is not None and not minimum <= value <= maximum:
+                bound = f"at most {maximum}" if value > maximum else f"at least {minimum}"
+                raise InputError(f"{setting.name.replace('_', ' ')} must be {bound}, not {value}")
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """How to train. The defaults were chosen on the validation splits of CoNLL-2003 and WNUT-17."""
+class Augmentation(_Settings):
+    """How the training sentences vary from epoch to epoch."""
 
-    epochs: int = _by_size(40, 80, "passes over the training data", least=1)
+    mention_swap: float = _setting(0.4, "share of mentions swapped for others of their type", maximum=1)
+    recase: float = _setting(0.06, "share of sentences put in upper or lower case", maximum=1)
+    run_on: float = _setting(0.2, "share of sentences without a closing mark that run on into the next", maximum=0.9)
+
+
+@dataclass(frozen=True)
+class Recipe(_Settings):
+    """How to optimise. The defaults were chosen on the validation splits of CoNLL-2003 and WNUT-17."""
+
+    epochs: int = _size_dependent(40, 80, "passes over the training data", minimum=1)
     batch_size: int = _setting(0, "sentences a step; 0 takes about 1,200 words, and fewer for small data")
-    learning_rate: float = _by_size(3e-3, 6e-3, "AdamW's peak rate, which falls linearly to 0", least=1e-9, most=1)
-    weight_decay: float = _by_size(0.2, 0.12, "AdamW's weight decay")
-    beta2: float = _by_size(0.999, 0.98, "AdamW's decay of squared gradients", most=0.9999)
-    mention_swap: float = _setting(0.4, "share of mentions swapped for others of their type", most=1)
-    recase: float = _setting(0.06, "share of sentences put in upper or lower case", most=1)
-    run_on: float = _setting(0.2, "share of sentences without a closing mark that run on into the next", most=0.9)
-    dropout: float = _setting(LstmCrfConfig.dropout, "dropout around each LSTM layer", most=0.99)
+    learning_rate: float = _size_dependent(3e-3, 6e-3, "AdamW's peak rate, which falls linearly to 0", 1e-9, 1)
+    weight_decay: float = _size_dependent(0.2, 0.12, "AdamW's weight decay")
+    beta2: float = _size_dependent(0.999, 0.98, "AdamW's decay of squared gradients", maximum=0.9999)
+    dropout: float = _setting(LstmCrfConfig.dropout, "dropout around each LSTM layer", maximum=0.99)
     teacher_words: int = _setting(1_000_000, "words for --teacher to label, the richest in names first; 0 takes all")
-    seed: int = _setting(0, "with the same vectors and threads, the same seed gives the same model", most=2**32 - 1)
+    seed: int = _setting(0, "with the same vectors and threads, the same seed gives the same model", maximum=2**32 - 1)
 
-    def __post_init__(self) -> None:
-        _check_ranges(self)
+    def for_data(self, sentences: int, words: int) -> Self:
+        """Return the recipe with every default filled in for training data of this size."""
+        # Small data gets small batches, and so still enough steps.
+        words_per_batch = min(1200, max(100, words / 150))
+        batch_size = self.batch_size or max(1, round(words_per_batch * sentences / max(words, 1)))
+        defaults = {
+            setting.name: setting.metadata["defaults"][words >= _LARGE_DATA]
+            for setting in fields(self)
+            if getattr(self, setting.name) is None
+        }
+        return replace(self, batch_size=batch_size, **defaults)
 
-    def for_data(self, sentences: Sequence[Sequence[str]]) -> Self:
-        """Settle what depends on the size of the training data. Small data gets small batches, and so enough steps."""
-        words = sum(map(len, sentences))
-        unset = [each for each in fields(self) if getattr(self, each.name) is None]
-        size = self.batch_size or max(1, round(min(1200, max(100, words / 150)) * len(sentences) / words))
-        return replace(
-            self, batch_size=size, **{each.name: each.metadata["defaults"][words >= _MUCH_DATA] for each in unset}
-        )
+    def optimizer_arguments(self) -> dict[str, Any]:
+        """Return the schedule and the optimizer's settings, under their names in `TrainingArguments`."""
+        return {
+            "num_train_epochs": self.epochs,
+            "per_device_train_batch_size": self.batch_size,
+            "learning_rate": self.learning_rate,
+            "weight_decay": self.weight_decay,
+            "adam_beta2": self.beta2,
+            "warmup_steps": _WARMUP_SHARE,
+        }
 
 
 @dataclass(frozen=True)
-class Shape:
+class ModelSize(_Settings):
     """The size of a new model."""
 
     max_words: int = _setting(MAX_WORDS, "words of the vectors to keep, beside those of the training data")
     train_vectors: bool = _setting(LstmCrfConfig.train_vectors, "train the word vectors too")
-    learned_size: int = _setting(
-        LstmCrfConfig.learned_size, "width of a training word's own vector; 0 for none", most=4096
-    )
-    char_filters: int = _setting(LstmCrfConfig.char_filters, "character filters; 0 turns characters off", most=4096)
-    hidden_size: int = _setting(LstmCrfConfig.hidden_size, "LSTM units a direction", least=1, most=4096)
-    num_hidden_layers: int = _setting(LstmCrfConfig.num_hidden_layers, "BiLSTM layers", least=1, most=32)
-
-    def __post_init__(self) -> None:
-        _check_ranges(self)
-
-
-def _check_ranges(settings: Recipe | Shape) -> None:
-    for each in fields(settings):
-        value, (least, most) = getattr(settings, each.name), each.metadata["range"]
-        if value is not None and not least <= value <= most:
-            bound = f"at most {most}" if value > most else f"at least {least}"
-            raise InputError(f"{each.name.replace('_', ' ')} must be {bound}, not {value}")
+    learned_size: int = _setting(LstmCrfConfig.learned_size, "width of a word's learned vector; 0 for none", 0, 4096)
+    char_filters: int = _setting(LstmCrfConfig.char_filters, "character filters; 0 turns characters off", 0, 4096)
+    hidden_size: int = _setting(LstmCrfConfig.hidden_size, "LSTM units a direction", 1, 4096)
+    num_hidden_layers: int = _setting(LstmCrfConfig.num_hidden_layers, "BiLSTM layers", 1, 32)

@@ -1,144 +1,171 @@
 """transformers' Trainer, fitted to the tagger."""
 
-from collections.abc import Iterator, Sequence, Sized
-from contextlib import contextmanager
+import copy
+from collections.abc import Sequence, Sized
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from accelerate.utils import broadcast
 from torch import nn
 from torch.utils.data import DataLoader
-from transformers import Trainer
+from transformers import Trainer, TrainingArguments
+from transformers.trainer_utils import get_last_checkpoint
 
+from ..data.splits import split_of_name
+from ..evaluation.model_scores import score_model
 from ..hub.lineage import note_base
 from ..hub.publishing import PublishingMixin
-from ..hub.run_summary import measure, rows_of
+from ..hub.run_summary import is_large_enough, rows_of
 from ..messages import get_logger
-from .augmentation import VariedSentences
-from .collator import WordCollator
+from ..tagging.tagger import Tagger
+from .augmentation import AugmentedDataset
+from .callbacks import SparseEmbeddingUpdates, WeightAveraging, metric_name
+from .collator import TaggedRow, WordCollator
 from .context import documents_to_learn_from, fit_context
-from .recipe import Recipe
-from .row_updates import RowUpdates
+from .recipe import Augmentation, Recipe
 
 logger = get_logger(__name__)
+
+_METRICS = ("precision", "recall", "f1", "accuracy")
 
 
 class LstmCrfTrainer(PublishingMixin, Trainer):
     """A Trainer that takes the splits of `load_tagged` as they are, with the tokenizer as `processing_class`.
 
-    Training batches hold no padding, weight decay spares the CRF, and nothing is pickled into the saved model.
-    If the training data has documents, the tagger learns document context at the end.
-    A saved model gets a card of the run, and a push uploads only the model, its tokenizer, its code and that card.
-    With a `data_collator` of your own, the data is passed to it untouched.
+    Training batches hold no padding, and weight decay spares the CRF. At the end the tagger learns document context,
+    if the training data has documents, and is calibrated on the validation data. A saved model gets a card of the run
+    and no pickle. With a `data_collator` of your own, the data is passed to it untouched.
+
+    If `args` does not set `learning_rate`, the recipe of `hf-lstmcrf train` replaces Trainer's defaults, which are
+    meant for transformers. With `metric_for_best_model="f1"` and no `compute_metrics`, validation scores are those of
+    `hf-lstmcrf evaluate`.
 
     Args:
-        mention_swap: The share of the mentions that give way, in each epoch, to another one of their type.
+        model: A tagger, or any token classifier if you pass a `data_collator`.
+        args: As for `Trainer`, like all further positional and keyword arguments.
+        mention_swap: The share of the mentions that are swapped, in each epoch, for another one of their type.
         recase: The share of the sentences that are put in upper or lower case.
         run_on: The share of the sentences without a closing mark that run on into the next, as they may in raw text.
+        average_weights: Whether to end with the mean of the later weights, if that validates best.
+        pseudo_labelled: Rows that a teacher has labelled, to learn from beside `train_dataset`.
+
+    Raises:
+        ValueError: If `label_smoothing_factor` or `compute_loss_func` would bypass the CRF's loss.
     """
 
     data_collator: Any
     train_dataset: Any
-    has_resumed = is_averaged = False
-    # Rows that a teacher has labelled.
-    taught: Sequence[dict] = ()
+    # For the card: whether the last run went on from a checkpoint, and which weights it ended with if not the last.
+    has_resumed = False
+    kept_weights: str | None = None
 
     def __init__(
         self,
-        *args: Any,
-        mention_swap: float = Recipe.mention_swap,
-        recase: float = Recipe.recase,
-        run_on: float = Recipe.run_on,
+        model: Any = None,
+        args: TrainingArguments | None = None,
+        data_collator: Any = None,
+        train_dataset: Any = None,
+        *more: Any,
+        mention_swap: float = Augmentation.mention_swap,
+        recase: float = Augmentation.recase,
+        run_on: float = Augmentation.run_on,
+        average_weights: bool = False,
+        pseudo_labelled: Sequence[TaggedRow] = (),
         **kwargs: Any,
     ) -> None:
-        super().__init__(*args, **kwargs)
+        if _is_tagger(model) or model is None:  # with `model_init`, the model comes later
+            args = _fit_arguments(args or TrainingArguments(), model, train_dataset)
+        super().__init__(model, args, data_collator, train_dataset, *more, **kwargs)
         if self.args.label_smoothing_factor or self.compute_loss_func is not None:
-            raise ValueError(
-                "label_smoothing_factor and compute_loss_func would bypass the CRF's loss: leave them unset"
-            )
-        if self._has_tagger and self.args.train_sampling_strategy == "group_by_length":
-            # Padding costs this model nothing, and grouping would reorder the predictions.
-            self.args.train_sampling_strategy = "random"
-        varied: dict[str, Any] = {"mention_swap": mention_swap, "recase": recase, "run_on": run_on}
-        self.variation = Recipe(epochs=max(1, int(self.args.num_train_epochs)), seed=self.args.seed, **varied)
-        if kwargs.get("data_collator", args[2] if len(args) > 2 else None) is None:
+            raise ValueError("label_smoothing_factor and compute_loss_func would bypass the CRF's loss: unset them")
+        if data_collator is None:
             if self.processing_class is None:
                 raise ValueError("pass the model's tokenizer as processing_class")
             self.data_collator = WordCollator(self.processing_class, self.model.config.label_names)
+        self.augmentation = None
+        if isinstance(self.data_collator, WordCollator):
+            self.augmentation = Augmentation(mention_swap, recase, run_on)
+            self.args.remove_unused_columns = False  # the collator reads columns that the model does not
+        self.average_weights, self.pseudo_labelled = average_weights, pseudo_labelled
 
     @property
     def _has_tagger(self) -> bool:
-        # By its config, since a tagger that was loaded as remote code is of another class.
-        return getattr(getattr(self.model, "config", None), "model_type", None) == "lstmcrf"
+        return _is_tagger(self.model)
+
+    @property
+    def _tokenizer(self) -> Any:
+        return self.processing_class or getattr(self.data_collator, "tokenizer", None)
 
     def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> Any:
-        """Train as `Trainer` does, and leave the model knowing its tokenizer, its base and document context."""
-        self.has_resumed = bool(resume_from_checkpoint)
+        """Train as `Trainer` does, then choose the weights, fit document context and calibrate."""
+        self.has_resumed, self.kept_weights = bool(resume_from_checkpoint), None
         if not self._has_tagger:
             return super().train(resume_from_checkpoint, *args, **kwargs)
         if not self.has_resumed:
             note_base(self.model)
         if self.args.world_size > 1:
             broadcast(list(self.model.buffers()))  # each process may have trained its own frozen vectors
-        has_rows = isinstance(self.data_collator, WordCollator) and isinstance(self.train_dataset, Sized)
-        if documents := documents_to_learn_from(rows_of(self.train_dataset) if has_rows else [], self.model.config):
-            self.model.set_context(None)
-        with self._row_updates():
-            result = super().train(resume_from_checkpoint, *args, **kwargs)
-        self._choose_weights()
+        documents = documents_to_learn_from(self._rows(self.train_dataset), self.model.config)
+        inherited_context = self.model.context
         if documents:
-            self.model.set_context(fit_context(self.model, self._tokenizer, documents, self.args.seed))
-        if has_rows and self.model.context is not None:
-            self._check_context()
+            self.model.set_context(None)
+
+        averaging = WeightAveraging(self.model)
+        sparse_updates = SparseEmbeddingUpdates(self.model.get_input_embeddings())
+        if self.average_weights:
+            self.add_callback(averaging)
+            if checkpoint := resume_from_checkpoint:
+                averaging.load(Path(get_last_checkpoint(self.args.output_dir) if checkpoint is True else checkpoint))
+        if self.model.config.train_vectors and self.args.device.type == "cpu" and self.args.world_size == 1:
+            self.add_callback(sparse_updates)
+        try:
+            result = super().train(resume_from_checkpoint, *args, **kwargs)
+        finally:
+            self.pop_callback(WeightAveraging)
+            self.pop_callback(SparseEmbeddingUpdates)
+            sparse_updates.close()
+
+        validation = self._validation_rows()
+        self._choose_weights(averaging, validation)
+        if documents:
+            self._set_context(fit_context(self.model, self._tokenizer, documents, self.args.seed), validation)
+        elif inherited_context is not None and self.augmentation is not None:
+            self._set_context(inherited_context, validation)
+        if validation:
+            sentences, tags, document_ids = _columns(validation)
+            Tagger(self.model, self._tokenizer).calibrate(sentences, tags, documents=document_ids)
         if self._tokenizer is not None:
             self.model.tokenizer = self._tokenizer
         return result
 
-    @contextmanager
-    def _row_updates(self) -> Iterator[None]:
-        updates = RowUpdates(self.model.get_input_embeddings())
-        if self.model.config.train_vectors and self.args.device.type == "cpu" and self.args.world_size == 1:
-            self.add_callback(updates)
-        try:
-            yield
-        finally:
-            self.pop_callback(RowUpdates)
-            updates.close()
-
-    def _choose_weights(self) -> None:
-        """Leave in the model the weights to keep. Here, those that `Trainer` left."""
-
-    def _check_context(self) -> None:
-        """Drop document context, new or inherited, if it lowers the F1 on validation data."""
-        given, verdict = self.eval_dataset, "is kept unchecked, as there are no validation documents"
-        data = next(iter(given.values()), None) if isinstance(given, dict) else given
-        if data is not None and (split := measure(self, "validation", data, None)).by_sentence:
-            scores = split.scores["f1"], split.by_sentence["f1"]
-            if scores[0] < scores[1]:
-                self.model.set_context(None)
-            verdict = "is dropped" if self.model.context is None else "is kept"
-            verdict += ": validation F1 is {:.2%} with it, and {:.2%} sentence by sentence".format(*scores)
-        if self.is_world_process_zero():
-            logger.info(f"Document context {verdict}")
-
-    @property
-    def _tokenizer(self) -> Any:
-        return self.processing_class or getattr(self.data_collator, "tokenizer", None)
-
-    def _set_signature_columns_if_needed(self) -> None:
-        super()._set_signature_columns_if_needed()
-        if isinstance(self.data_collator, WordCollator):
-            self._signature_columns = ["tokens", "tags"]
+    def evaluate(self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval") -> Any:
+        """Evaluate as `Trainer` does or, to choose a model by F1 without `compute_metrics`, through `Tagger`."""
+        criterion = (self.args.metric_for_best_model or "").removeprefix("eval_")
+        uses_tagger = self.compute_metrics is None and criterion in _METRICS
+        rows = self._rows(self.eval_dataset if eval_dataset is None else eval_dataset) if uses_tagger else []
+        if not rows:
+            return super().evaluate(eval_dataset, ignore_keys, metric_key_prefix)
+        scores = self._score(rows)
+        metrics = {f"{metric_key_prefix}_{name}": scores[name] for name in _METRICS}
+        self.log(dict(metrics))
+        self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        if self.is_in_train and (scores[criterion] == self.state.best_metric or not is_large_enough(scores)):
+            # Trainer now takes these weights for the best. So ties go to the later weights, and a split that is
+            # too small to choose by does not choose.
+            self.state.best_metric = None
+        return metrics
 
     def get_train_dataloader(self) -> DataLoader:
-        """Give batches of varied sentences, without padding."""
+        """Return batches of augmented sentences, without padding."""
         collator, dataset = self.data_collator, self.train_dataset
-        if not isinstance(collator, WordCollator) or dataset is None:
+        if self.augmentation is None or not isinstance(dataset, Sized):
             return super().get_train_dataloader()
-        self.train_dataset = VariedSentences(rows_of(dataset), self.variation, self.taught)
-        self.pop_callback(VariedSentences)
-        self.add_callback(self.train_dataset)
-        self.data_collator = replace(collator, flatten=True)
+        epochs = max(1, int(self.args.num_train_epochs))
+        augmented = AugmentedDataset(rows_of(dataset), self.augmentation, self.args.seed, self.pseudo_labelled, epochs)
+        self.pop_callback(AugmentedDataset)
+        self.add_callback(augmented)
+        self.data_collator, self.train_dataset = replace(collator, flatten=True), augmented
         try:
             return super().get_train_dataloader()
         finally:
@@ -146,23 +173,101 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
 
     def training_step(self, model: nn.Module, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """Take a step without decoding."""
-        return super().training_step(
-            model, {**inputs, "loss_only": True} if self._has_tagger else inputs, *args, **kwargs
-        )
+        inputs = {**inputs, "loss_only": True} if self._has_tagger else inputs
+        return super().training_step(model, inputs, *args, **kwargs)
 
     def floating_point_ops(self, inputs: Any) -> int:
-        """Give no estimate for a tagger: Trainer's is for transformers, and walks the model at every step."""
+        """Return no estimate for a tagger: Trainer's is for transformers, and walks the model at every step."""
         return 0 if self._has_tagger else super().floating_point_ops(inputs)
-
-    def _clip_grad_norm(self, model: nn.Module) -> Any:
-        if (
-            self.args.device.type == "cpu" and not self.args.fp16
-        ):  # where scaling by 1, the usual case, takes a twentieth of a step
-            norm = nn.utils.get_total_norm([each.grad for each in model.parameters() if each.grad is not None])
-            if norm <= self.args.max_grad_norm:
-                return norm
-        return super()._clip_grad_norm(model)
 
     def get_decay_parameter_names(self, model: nn.Module) -> list[str]:
         """Leave out the CRF, whose scores should be free to grow."""
         return [name for name in super().get_decay_parameter_names(model) if "crf." not in name]
+
+    def _rows(self, data: Any) -> list[TaggedRow]:
+        """Return the rows of one split of words and tags, and none for any other data."""
+        is_split = self.augmentation is not None and isinstance(data, Sized) and not isinstance(data, str | dict)
+        return [row for row in rows_of(data) if "tags" in row] if is_split else []
+
+    def _validation_rows(self) -> list[TaggedRow]:
+        """Return the rows that may choose something. Of several splits, that is only one named like validation."""
+        data = self.eval_dataset
+        if isinstance(data, dict):
+            data = next((split for name, split in data.items() if split_of_name(name) == "validation"), None)
+        return self._rows(data)
+
+    def _score(self, rows: Sequence[TaggedRow], with_context: bool = False) -> dict[str, Any]:
+        sentences, tags, document_ids = _columns(rows)
+        return score_model(Tagger(self.model, self._tokenizer), sentences, tags, document_ids if with_context else None)
+
+    def _choose_weights(self, averaging: WeightAveraging, validation: Sequence[TaggedRow]) -> None:
+        """Replace the weights that `Trainer` ended with by the average, if that validates better."""
+        loaded_best = self.args.load_best_model_at_end and self.state.best_global_step
+        scores = self._score(validation) if validation and (loaded_best or averaging.count) else None
+        if scores is not None and not is_large_enough(scores):
+            if self.state.best_global_step in (None, self.state.global_step):
+                self._note("The validation data is too small to choose weights by, so the last ones are kept")
+            return
+        if loaded_best:
+            criterion = self.args.metric_for_best_model
+            self.kept_weights = f"step {self.state.best_global_step:,}, the best by validation {criterion}"
+        if scores is None or not averaging.count:
+            return
+        averaging.swap()
+        f1 = self._score(validation)["f1"]
+        if self.is_world_process_zero():
+            logger.info(f"Averaged weights: validation {metric_name(self.model)} {f1:.2%}")
+        if f1 > scores["f1"]:
+            self.kept_weights = "the mean of the later steps, which validates better than any epoch"
+        else:
+            averaging.swap()
+
+    def _set_context(self, network: Any, validation: Sequence[TaggedRow]) -> None:
+        """Give the model document context, unless that lowers the F1 on validation documents."""
+        self.model.set_context(network)
+        scores = self._score(validation, with_context=True) if validation else None
+        if scores is None or scores["context"] != "document" or not is_large_enough(scores):
+            self._note("Document context is kept unchecked, as there are too few validation documents")
+            return
+        by_sentence = self._score(validation)["f1"]
+        comparison = f"validation F1 is {scores['f1']:.2%} with it, and {by_sentence:.2%} sentence by sentence"
+        if scores["f1"] < by_sentence:
+            self.model.set_context(None)
+            self._note(f"Document context is dropped: {comparison}")
+        elif self.is_world_process_zero():
+            logger.info(f"Document context is kept: {comparison}")
+
+    def _note(self, message: str) -> None:
+        if self.is_world_process_zero():
+            logger.warning(message)
+
+
+def _is_tagger(model: Any) -> bool:
+    # By its config, since a tagger that was loaded as remote code is of another class.
+    return getattr(getattr(model, "config", None), "model_type", None) == "lstmcrf"
+
+
+def _columns(rows: Sequence[TaggedRow]) -> tuple[list, list, list]:
+    """Return the rows' words, tags and document ids."""
+    return [row["tokens"] for row in rows], [row["tags"] for row in rows], [row.get("document_id") for row in rows]
+
+
+def _fit_arguments(args: TrainingArguments, model: Any, train_dataset: Any) -> TrainingArguments:
+    """Return a copy of `args` in which what suits only a transformer is replaced."""
+    if args.device.type == "mps" and (model is None or model.device.type != "mps"):
+        args = replace(args, use_cpu=True)  # a Mac's GPU would bypass the kernels
+    args = copy.copy(args)
+    if args.n_gpu > 1:
+        args._n_gpu = 1  # DataParallel splits a batch by rows, and an unpadded batch is one row
+    if args.train_sampling_strategy == "group_by_length":
+        args.train_sampling_strategy = "random"  # padding is free, and grouping would reorder the predictions
+
+    # `is` tells a float that was left unset from an equal one that the caller chose.
+    if args.learning_rate is TrainingArguments.learning_rate:
+        rows = rows_of(train_dataset) if isinstance(train_dataset, Sized) else []
+        words = sum(len(row.get("tokens") or row.get("input_ids", ())) for row in rows)
+        recipe = Recipe(batch_size=0 if rows else args.per_device_train_batch_size).for_data(len(rows), words)
+        for name, value in recipe.optimizer_arguments().items():
+            if getattr(args, name) is getattr(TrainingArguments, name):
+                setattr(args, name, value)
+    return args

@@ -1,0 +1,242 @@
+"""`train_tagger`: from tagged data to a scored model in a folder."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset, DatasetDict
+from transformers import PrinterCallback, TrainerCallback, TrainingArguments, set_seed
+
+from ..data.labels import check_labels, distinct_tags, label_names
+from ..data.loading import TaggedSource, load_tagged
+from ..data.splits import hold_out
+from ..data.tagged import ReadOptions
+from ..evaluation import terminal
+from ..hub.cards import card_file, card_title, tagger_card
+from ..hub.lineage import note_teacher
+from ..hub.output import claim_output, replacing
+from ..hub.plot import PLOT_NAME, plot_training
+from ..hub.pushing import prepare_repo, push_folder
+from ..hub.run_summary import SplitSummary, measure, recipe_of
+from ..messages import InputError, get_logger
+from ..models.modeling_skipgram import SkipGramModel
+from ..models.schemes import OUTSIDE, marks_spans
+from ..sources import NamedSource, name_source
+from ..tagging.tagger import Tagger
+from .building import adapt_tagger, build_tagger
+from .callbacks import AVERAGE_NAME, ProgressOnStderr, metric_name
+from .checkpoints import checkpoint_root, last_checkpoint, remove_checkpoints, run_key
+from .distilling import distil, load_teacher
+from .recipe import Augmentation, ModelSize, Recipe
+from .trainer import LstmCrfTrainer
+
+logger = get_logger(__name__)
+
+
+def train_tagger(
+    data: TaggedSource,
+    output: str | PathLike,
+    *,
+    validation: TaggedSource | None = None,
+    vectors: str | PathLike | SkipGramModel | None = None,
+    corpus: str | PathLike | Sequence[str | PathLike] = (),
+    teacher: str | PathLike | None = None,
+    base: str | PathLike | Tagger | None = None,
+    device: str | None = None,
+    overwrite: bool = False,
+    push_to_hub: str | None = None,
+    public: bool = False,
+    callbacks: Sequence[TrainerCallback] = (),
+    print_scores: bool = True,
+    **settings: Any,
+) -> Tagger:
+    """Train a tagger, save it with its card and score it, as `hf-lstmcrf train` does.
+
+    A run that was stopped goes on from its last whole epoch when it is called again with the same arguments.
+
+    Args:
+        data: Tagged data, in any form that `load_tagged` takes.
+        output: The folder for the model.
+        validation: The data that chooses the best weights. By default that is the validation split of `data`, or
+            else a tenth of its training split.
+        vectors: Word vectors to start from, as for `build_tagger`.
+        corpus: Plain text, for `teacher` to label and, without `vectors`, to learn word vectors from.
+        teacher: The folder or Hub id of a token classifier.
+        base: A trained tagger to fine-tune, as with `--from`.
+        device: "cpu", "cuda" or "mps". By default a CUDA GPU if there is one, else the CPU.
+        overwrite: Whether to replace a model that is already in `output`.
+        push_to_hub: A repository to upload the model to.
+        public: Whether that repository may be public.
+        callbacks: Trainer callbacks, such as `EarlyStoppingCallback`.
+        print_scores: Whether to print the final scores.
+        **settings: The command's other options (`epochs`, `hidden_size`, `tag_column` and so on), and any field of
+            `TrainingArguments` (`report_to`, `logging_steps` and so on), which overrides the recipe.
+
+    Returns:
+        The saved tagger.
+
+    Raises:
+        InputError: If the data, a source or a setting is wrong, or `output` is taken.
+        OSError: If a file cannot be read or written, or the push fails. The model is then still saved.
+        TypeError: If a setting has an unknown name.
+    """
+    recipe, augmentation, size, read_options = (
+        kind(**{field.name: settings.pop(field.name) for field in fields(kind) if field.name in settings})
+        for kind in (Recipe, Augmentation, ModelSize, ReadOptions)
+    )
+    if unknown := sorted(settings.keys() - ({field.name for field in fields(TrainingArguments)} - {"output_dir"})):
+        raise TypeError(f"train_tagger has no setting {', '.join(unknown)}")
+    output, device = Path(output).expanduser(), _choose_device(device)
+    corpus = [corpus] if isinstance(corpus, str | PathLike) else list(corpus)
+    if teacher and not corpus:
+        raise InputError("a teacher needs plain text to label: give --corpus too")
+    if not teacher and recipe.teacher_words != Recipe.teacher_words:
+        raise InputError("--teacher-words is only for --teacher")
+    if base and (vectors or (corpus and not teacher) or size != ModelSize()):
+        raise InputError("a model to start from brings its own vectors and size: leave out the options for those")
+
+    with claim_output(output, overwrite, "lstmcrf"):
+        splits, is_held_out = _load_splits(data, validation, read_options, recipe.seed)
+        repo, train = prepare_repo(push_to_hub, public), splits["train"]
+        identity = recipe, augmentation, size, sorted(settings.items()), train[:], splits["validation"][:]
+        folder = checkpoint_root(output) / run_key(identity, [vectors, base, teacher, *corpus])
+        processes = TrainingArguments(str(folder), use_cpu=device == "cpu")  # this joins those of torchrun
+        with processes.main_process_first():
+            checkpoint = last_checkpoint(folder, [AVERAGE_NAME])
+
+        labeller = load_teacher(str(teacher), train) if teacher else None
+        set_seed(recipe.seed)
+        if checkpoint is not None:
+            logger.info(f"Resuming from {checkpoint}")
+            resumed = Tagger.from_pretrained(checkpoint)
+            model, tokenizer = resumed.model, resumed.tokenizer
+        elif base is not None:
+            model, tokenizer = adapt_tagger(base, train, dropout=recipe.dropout)
+        else:
+            text = () if teacher and vectors else corpus
+            model, tokenizer = build_tagger(train, vectors, corpus=text, dropout=recipe.dropout, **asdict(size))
+        pseudo_labelled = []
+        if labeller:
+            with processes.main_process_first():  # the other processes then find its labels in the cache
+                pseudo_labelled = distil(labeller, list(map(str, corpus)), train, splits.values(), recipe.teacher_words)
+            note_teacher(model, teacher, corpus, sum(len(row["tokens"]) for row in pseudo_labelled))
+            del labeller
+
+        lengths = [*map(len, train[:]["tokens"]), *(len(row["tokens"]) for row in pseudo_labelled)]
+        trainer = LstmCrfTrainer(
+            model.to(device),
+            _training_arguments(folder, recipe.for_data(len(lengths), sum(lengths)), device, settings),
+            train_dataset=train,
+            eval_dataset=splits["validation"],
+            processing_class=tokenizer,
+            callbacks=[ProgressOnStderr(), *callbacks],
+            average_weights=True,
+            pseudo_labelled=pseudo_labelled,
+            **asdict(augmentation),
+        )
+        trainer.remove_callback(PrinterCallback)
+        trainer.train(str(checkpoint) if checkpoint else None)
+        if not trainer.args.should_save:  # under torchrun, only the first process goes on
+            return Tagger(model, tokenizer)
+
+        summaries = _summarize(trainer, splits, _name(data), _name(data if validation is None else validation))
+        summaries[1].held_out = is_held_out
+        _save(trainer, output, summaries)
+        remove_checkpoints(folder.parent)
+        if print_scores:
+            print(f"Scores on the {summaries[-1].name} split")
+            terminal.print_scores(summaries[-1].scores)
+        if repo is not None:
+            push_folder(type(model), output, repo, public)
+        return Tagger.from_pretrained(output, device=device)
+
+
+def _choose_device(device: str | None) -> str:
+    """Return the device to train on. A Mac's GPU is not the default, as it would bypass the kernels."""
+    available = {"cuda": torch.cuda.is_available(), "cpu": True, "mps": torch.backends.mps.is_available()}
+    if device is None:
+        return "cuda" if available["cuda"] else "cpu"
+    if (name := str(device).removesuffix(":0")) not in available:
+        raise InputError(f"--device {device}: train on cpu, cuda or mps; CUDA_VISIBLE_DEVICES chooses among GPUs")
+    if not available[name]:
+        raise InputError(f"--device {device}: torch finds no such device on this machine")
+    return name
+
+
+def _load_splits(
+    data: TaggedSource, validation: TaggedSource | None, options: ReadOptions, seed: int
+) -> tuple[DatasetDict, bool]:
+    """Return splits that are fit to train on, and whether the validation split was held out of the training split."""
+    splits = load_tagged(data, **vars(options))
+    if "train" not in splits:
+        raise InputError(f"the data has no training split, only: {', '.join(splits)}")
+    if validation is not None:
+        given = load_tagged(validation, **vars(options))
+        if len(given) > 1 and "validation" not in given:
+            raise InputError(f"{validation} has several splits, and none is a validation split")
+        splits["validation"] = given.get("validation", next(iter(given.values())))
+    if is_held_out := "validation" not in splits:
+        splits["train"], splits["validation"] = hold_out(splits["train"], seed)
+
+    labels, tags = set(label_names(splits["train"])), distinct_tags(splits["train"])
+    if None in tags and OUTSIDE not in tags and marks_spans(labels):
+        raise InputError("no training word is known to be O, so a model would find entities everywhere")
+    if distinct_tags(splits["validation"]) == {None}:
+        raise InputError("every validation tag is unknown; give labelled sentences with --validation")
+    if len(labels) < 2:
+        raise InputError(f"every training word has the tag {labels.pop()}, so there is nothing to learn")
+    for name in ("validation", "test"):
+        if name in splits:
+            check_labels(splits[name], labels, f"the {name} split")
+    return splits, is_held_out
+
+
+def _training_arguments(folder: Path, recipe: Recipe, device: str, overrides: dict[str, Any]) -> TrainingArguments:
+    arguments = {
+        **recipe.optimizer_arguments(),
+        "seed": recipe.seed,
+        "logging_strategy": "steps" if "logging_steps" in overrides else "epoch",
+        "eval_strategy": "epoch",
+        "save_strategy": "epoch",
+        "save_total_limit": 2,
+        "load_best_model_at_end": True,
+        "metric_for_best_model": "f1",
+        "ddp_find_unused_parameters": False,
+        "use_cpu": device == "cpu",
+        "disable_tqdm": True,
+        "dataloader_pin_memory": False,
+    }
+    return TrainingArguments(str(folder), **arguments | overrides)
+
+
+def _name(source: Any) -> NamedSource | None:
+    """Return a source's name for the card. Data in memory has none."""
+    return name_source(source) if isinstance(source, str | PathLike) else None
+
+
+def _summarize(
+    trainer: LstmCrfTrainer, splits: dict[str, Dataset], data: NamedSource | None, validation: NamedSource | None
+) -> list[SplitSummary]:
+    """Return the size of the training split, and the scores of the validation split and of any test split."""
+    test = [measure(trainer, "test", splits["test"], data)] if "test" in splits else []
+    return [
+        measure(trainer, "train", splits["train"], data, scored=False),
+        measure(trainer, "validation", splits["validation"], validation),
+        *(summary for summary in test if summary.scores),
+    ]
+
+
+def _save(trainer: LstmCrfTrainer, output: Path, summaries: list[SplitSummary]) -> None:
+    """Write the model, its tokenizer, its card and the plot of the run."""
+    model, metric = trainer.model, metric_name(trainer.model)
+    card = tagger_card(model, card_title(output), summaries, recipe_of(trainer))
+    with replacing(output) as folder:
+        model.save_pretrained(folder)
+        trainer.processing_class.save_pretrained(folder)
+        (folder / card_file(output)).write_text(card, "utf-8")
+        (folder / PLOT_NAME).write_text(plot_training(trainer.state, metric), "utf-8")
+    chosen = f" with the best validation {metric}, {summaries[1].scores['f1']:.2%}," if trainer.kept_weights else ""
+    logger.info(f"Saved the model{chosen} to {output}")
