@@ -173,7 +173,9 @@ def _repeated(entries: Counter[str]) -> list[str]:
 def _train_skipgram(sentences: list[list[str]], corpus: Iterable[str | PathLike]) -> SkipGramModel:
     seed = int(torch.randint(2**31, ()))
     min_count = 2 if sum(map(len, sentences)) > 1000 else 1
-    return train_vectors([sentences, *corpus], normalise=fold_word, min_count=min_count, seed=seed, **_SKIPGRAM_SETTINGS)
+    return train_vectors(
+        [sentences, *corpus], normalise=fold_word, min_count=min_count, seed=seed, **_SKIPGRAM_SETTINGS
+    )
 
 
 def _standardize(table: torch.Tensor, has_vector: torch.Tensor) -> torch.Tensor:

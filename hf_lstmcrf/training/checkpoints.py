@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,6 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import cached_assets_path
 from transformers.trainer import TRAINER_STATE_NAME
 
 from ..models.pretrained import fingerprint
@@ -50,17 +52,23 @@ def last_checkpoint(folder: Path, required: Iterable[str] = ()) -> Path | None:
 def checkpoint_root(output: Path) -> Path:
     """Return the folder that holds a subfolder of checkpoints for each run that saves to `output`.
 
-    It lies beside the model's folder, since checkpoints hold pickles.
+    It lies beside the model's folder, since checkpoints hold pickles. Where that place is read-only, as around a
+    container's volume, it lies in the Hugging Face cache.
     """
-    return Path(f"{output.resolve()}.checkpoints")
+    output = output.resolve()
+    if output.parent.exists() and not os.access(output.parent, os.W_OK):
+        return cached_assets_path("hf-lstmcrf", "checkpoints", run_key(str(output), []))
+    return Path(f"{output}.checkpoints")
 
 
 def remove_checkpoints(root: Path) -> None:
-    """Delete the checkpoints of every run, and nothing else that `root` holds."""
+    """Delete the checkpoints of every run, and nothing else that `root` holds. Logs move to `root/runs`."""
     for run in list(root.glob("[0-9a-f]" * _KEY_LENGTH)):
         # These go first, so that a half-deleted checkpoint is never taken for a whole one.
         for state in list(run.glob(f"*/{TRAINER_STATE_NAME}")):
             state.unlink()
+        if (logs := run / "runs").is_dir():  # TensorBoard's
+            shutil.copytree(logs, root / "runs", dirs_exist_ok=True)
         shutil.rmtree(run)
     with suppress(OSError):
         root.rmdir()

@@ -59,6 +59,8 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
     # For the card: whether the last run went on from a checkpoint, and which weights it ended with if not the last.
     has_resumed = False
     kept_weights: str | None = None
+    is_averaged = False
+    variation = Augmentation()
 
     def __init__(
         self,

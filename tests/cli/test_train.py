@@ -13,7 +13,7 @@ def test_the_saved_model_is_the_best_epoch_and_test_is_scored(tmp_path, capsys):
     assert main(["train", "sample", "--output", str(tmp_path / "m"), *QUICK]) == 0
     output = capsys.readouterr()
     assert output.out.startswith("Scores on the test split") and "Epoch" not in output.out
-    by_epoch = [float(score) for score in re.findall(r"(?:Epoch|Mean) .*F1 ([\d.]+)%", output.err)]
+    by_epoch = [float(score) for score in re.findall(r"(?:Epoch|Averaged) .*F1 ([\d.]+)%", output.err)]
     assert main(["evaluate", str(tmp_path / "m"), "sample", "--split", "validation", "--json"]) == 0
     assert len(by_epoch) == 4 and 100 * json.loads(capsys.readouterr().out)["f1"] == pytest.approx(
         max(by_epoch), abs=0.01

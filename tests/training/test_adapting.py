@@ -1,4 +1,5 @@
 import json
+import logging
 
 import pytest
 import torch
@@ -58,3 +59,11 @@ def test_train_from_a_model_keeps_what_it_knew(trained_folder, tmp_path, capsys)
         assert main(["evaluate", str(folder), "sample", "--json"]) == 0
         scores.append(json.loads(capsys.readouterr().out)["f1"])
     assert scores[0] == scores[1] > 0.5
+
+
+def test_python_callers_are_told_what_is_dropped_or_changed(tiny, caplog):
+    logging.getLogger("hf_lstmcrf").addHandler(caplog.handler)
+    characters = Dataset.from_dict({"tokens": [list("李明去")], "tags": [["B-PER", "I-PER", "O"]]})
+    adapt_tagger(Tagger(*tiny(context_size=3)), characters)
+    notes = " ".join(record.getMessage() for record in caplog.records if record.levelno >= logging.WARNING)
+    assert "dropped: B-LOC, I-LOC" in notes and "document context" in notes and "split into words" in notes

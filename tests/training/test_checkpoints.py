@@ -2,37 +2,38 @@ import pytest
 from transformers import Trainer
 
 from hf_lstmcrf.cli.main import main
-from hf_lstmcrf.training.checkpoints import Checkpoints
+from hf_lstmcrf.training.callbacks import WeightAveraging
+from hf_lstmcrf.training.checkpoints import checkpoint_root, last_checkpoint, remove_checkpoints, run_key
 
 
 def test_only_a_checkpoint_written_to_its_end_counts(tmp_path):
-    checkpoints = Checkpoints(tmp_path / "model", [], [])
-    assert checkpoints.last_whole() is None
+    assert last_checkpoint(tmp_path) is None
     for step, state in ((9, "{}"), (10, "{}"), (20, '{"epoch'), (30, None)):
-        (folder := checkpoints.folder / f"checkpoint-{step}").mkdir(parents=True)
+        (folder := tmp_path / f"checkpoint-{step}").mkdir()
         if state:
             (folder / "trainer_state.json").write_text(state)
-    assert checkpoints.last_whole().name == "checkpoint-10"
-    assert {path.name for path in checkpoints.folder.iterdir()} == {"checkpoint-9", "checkpoint-10"}
+    assert last_checkpoint(tmp_path).name == "checkpoint-10"
+    assert {path.name for path in tmp_path.iterdir()} == {"checkpoint-9", "checkpoint-10"}
+    (tmp_path / "checkpoint-9" / "more").touch()
+    assert last_checkpoint(tmp_path, ["more"]).name == "checkpoint-9"
 
 
-def test_other_settings_or_a_changed_source_make_another_job(tmp_path):
-    def place(settings):
-        return Checkpoints(tmp_path / "model", settings, [None, str(tmp_path / "vectors.txt")]).folder
-
+def test_other_settings_or_a_changed_source_make_another_run(tmp_path, tiny):
+    sources = [None, str(tmp_path / "vectors.txt"), model := tiny()[0]]
     (tmp_path / "vectors.txt").write_text("a 1")
-    first = place(1)
-    assert place(1) == first != place(2)
+    keys = [run_key(1, sources), run_key(1, sources), run_key(2, sources)]
     (tmp_path / "vectors.txt").write_text("a 1.5")
-    assert place(1) != first
+    keys.append(run_key(1, sources))
+    model.classifier.bias.data += 1
+    assert keys[0] == keys[1] and len({*keys, run_key(1, sources)}) == 4
 
 
 def test_removing_spares_the_users_files(tmp_path):
-    checkpoints = Checkpoints(tmp_path / "model", [], [])
-    for folder in (checkpoints.folder, tmp_path / "model.checkpoints" / "mine"):
-        (folder / "checkpoint-1").mkdir(parents=True)
-    checkpoints.remove()
-    assert [path.name for path in checkpoints.folder.parent.iterdir()] == ["mine"]
+    root = checkpoint_root(tmp_path / "model")
+    for name in (run_key(1, []), "mine"):
+        (root / name / "checkpoint-1").mkdir(parents=True)
+    remove_checkpoints(root)
+    assert [path.name for path in root.iterdir()] == ["mine"]
 
 
 @pytest.fixture(scope="module")
@@ -59,11 +60,13 @@ def unbroken(train, tmp_path_factory):
         ("training_step", 2, False),
         ("training_step", 13, True),
         ("_save_rng_state", 3, True),
+        ("on_save", 3, True),
         ("_load_best_model", 1, True),
     ],
 )
 def test_a_stopped_run_goes_on_to_the_same_model(train, unbroken, tmp_path, capsys, method, call, resumes):
-    original, calls = getattr(Trainer, method), []
+    owner = WeightAveraging if method == "on_save" else Trainer
+    original, calls = getattr(owner, method), []
 
     def stopping(*args, **kwargs):
         calls.append(None)
@@ -72,7 +75,7 @@ def test_a_stopped_run_goes_on_to_the_same_model(train, unbroken, tmp_path, caps
         return original(*args, **kwargs)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Trainer, method, stopping)
+        patch.setattr(owner, method, stopping)
         assert train(tmp_path / "model") == 130
     assert train(tmp_path / "model") == 0
     assert ("Resuming" in capsys.readouterr().err) == resumes

@@ -70,7 +70,7 @@ def test_types_without_prefixes_train_as_entities_and_an_unseen_one_is_missed(tm
 def test_plain_tags_are_reported_by_accuracy(tmp_path, capsys):
     model = train(tmp_path, BARE, "--scheme", "plain", *QUICK)
     output = capsys.readouterr()
-    assert "F1" not in output.err and "best validation accuracy" in output.err and "Plain tags" in output.out
+    assert "F1" not in output.err and "validation accuracy" in output.err and "Plain tags" in output.out
     assert main(["evaluate", model, str(tmp_path / "data"), "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert (found["mode"], found["accuracy"]) == ("plain", 1)

@@ -5,7 +5,7 @@ import torch
 from datasets import Dataset
 from transformers import TrainingArguments
 
-from hf_lstmcrf import LstmCrfTrainer, Tagger
+from hf_lstmcrf import LstmCrfTrainer, Tagger, TaggingMetric, build_tagger, load_tagged
 
 ROWS = [
     {"tokens": ["Riga"], "tags": ["B-LOC"]},
@@ -87,3 +87,42 @@ def test_a_trainable_table_takes_adamws_step_in_the_rows_that_were_used(make, si
     trained = trainer.model.get_input_embeddings()
     torch.testing.assert_close(trained.weight, torch.where(used[:, None], table, before), rtol=0, atol=1e-3)
     assert not trained.sparse and not used.all()
+
+
+def test_default_arguments_train_a_good_model(tmp_path):
+    torch.manual_seed(0)
+    data = load_tagged("sample")
+    model, tokenizer = build_tagger(train := data["train"].take(200), hidden_size=32)
+    arguments = TrainingArguments(tmp_path)
+    LstmCrfTrainer(model, arguments, train_dataset=train, processing_class=tokenizer).train()
+    predicted = Tagger(model, tokenizer).tag_words(data["test"][:]["tokens"])
+    assert TaggingMetric().compute(predictions=predicted, references=data["test"][:]["tags"])["f1"] > 0.5
+    assert arguments.learning_rate == 5e-5  # the caller's object is left alone
+
+
+def test_what_the_caller_sets_is_kept_even_at_trainers_default(make):
+    assert make(learning_rate=5e-5).args.learning_rate == 5e-5
+    arguments = make(num_train_epochs=3.0, weight_decay=0.0).args
+    assert (arguments.num_train_epochs, arguments.weight_decay, arguments.learning_rate) == (3, 0, 3e-3)
+
+
+def test_several_gpus_do_not_mean_data_parallel(tiny, tmp_path):
+    """This also guards our use of the private `TrainingArguments._n_gpu`."""
+    model, tokenizer = tiny()
+    arguments = TrainingArguments(tmp_path, max_steps=1, learning_rate=0.1, use_cpu=True)
+    arguments._n_gpu = 2
+    assert arguments.n_gpu == 2
+    trainer = LstmCrfTrainer(model, arguments, train_dataset=Dataset.from_list(ROWS), processing_class=tokenizer)
+    trainer.train()
+    assert trainer.args.n_gpu == 1 and trainer.model_wrapped is model
+
+
+def test_of_several_splits_only_validation_is_used_to_choose(tiny, tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(Tagger, "calibrate", lambda self, sentences, *_, **__: seen.append(sentences))
+    splits = {"test": Dataset.from_list(ROWS[:1]), "dev": Dataset.from_list(ROWS[2:3])}
+    arguments = TrainingArguments(tmp_path, max_steps=1, save_strategy="no", use_cpu=True)
+    for chosen in (splits, {"test": splits["test"]}):
+        model, tokenizer = tiny()
+        LstmCrfTrainer(model, arguments, None, Dataset.from_list(ROWS), chosen, tokenizer).train()
+    assert seen == [[["to", "Oslo"]]]
