@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from .training.building import adapt_tagger, build_tagger
     from .training.trainer import LstmCrfTrainer
     from .vectors.dataset import SkipGramDataset
-    from .vectors.making import load_vectors, train_vectors
+    from .vectors.skipgram import train_vectors
+    from .vectors.vector_files import load_vectors
     from .vectors.similarity import score_vectors
 
 __all__ = [
@@ -56,8 +57,8 @@ _ON_DEMAND = {
     "build_tagger": ".training.building",
     "load_tagged": ".data.loading",
     "train_tagger": ".training.api",
-    "train_vectors": ".vectors.making",
-    "load_vectors": ".vectors.making",
+    "train_vectors": ".vectors.skipgram",
+    "load_vectors": ".vectors.vector_files",
     "score_vectors": ".vectors.similarity",
 }
 

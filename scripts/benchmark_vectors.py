@@ -27,9 +27,9 @@ from rich.table import Table
 
 from hf_lstmcrf import SkipGramModel
 from hf_lstmcrf.vectors.corpus import open_corpus
-from hf_lstmcrf.vectors.making import load_vectors, train_vectors
 from hf_lstmcrf.vectors.similarity import score_vectors
-from hf_lstmcrf.vectors.skipgram import SkipGramRun, SkipGramSettings
+from hf_lstmcrf.vectors.skipgram import SkipGramRun, SkipGramSettings, train_vectors
+from hf_lstmcrf.vectors.vector_files import load_vectors
 
 THREADS, MIN_COUNT = 2, 5
 SETTINGS = {"dim": 128, "window": 5, "negatives": 5, "epochs": 5, "learning_rate": 0.025, "subsample": 1e-4, "seed": 0}

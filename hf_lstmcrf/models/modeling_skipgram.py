@@ -1,4 +1,4 @@
-"""The config of a table of word vectors."""
+"""Word vectors as a transformers model, with the negative-sampling loss of Mikolov et al. (2013)."""
 
 import json
 from collections.abc import Sequence
@@ -12,17 +12,24 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from .pretrained import StrictModel, VersionedConfig, padded_size
 
+_MAX_COSINES = 1 << 24  # in memory at a time, during a search
+
+WordOrWords = str | Sequence[str]
+
 
 class SkipGramConfig(VersionedConfig):
-    """The shape and the lineage of a `SkipGramModel`.
+    """The shape and the origin of a `SkipGramModel`.
 
     Args:
         vocab_size: The number of words.
-        dim: The length of a vector.
+        dim: The vector size.
         word_bytes: The size of the word list, which is stored among the weights.
         has_context: Whether there are context vectors and word counts to train with. Imported vectors lack them.
         origin: Where the vectors come from: `{"method": "skip-gram", ...}` with the settings and the size of the
             corpus, or `{"method": "import", "file": NAME}`.
+
+    Raises:
+        ValueError: If a field has the wrong type or is out of range.
     """
 
     model_type = "skipgram"
@@ -33,48 +40,54 @@ class SkipGramConfig(VersionedConfig):
     has_context: bool = True
     origin: dict[str, Any] | None = None
 
+    def __post_init__(self, **kwargs: Any) -> None:
+        super().__post_init__(**kwargs)
+        for name, minimum in (("vocab_size", 0), ("dim", 1), ("word_bytes", 0)):
+            if type(value := getattr(self, name)) is not int or value < minimum:
+                raise ValueError(f"{name} must be an integer of at least {minimum}, not {value!r}")
+        if not isinstance(self.has_context, bool):
+            raise ValueError(f"has_context must be true or false, not {self.has_context!r}")
+        if not isinstance(self.origin, dict | None):
+            raise ValueError(f"origin must be a mapping or null, not {self.origin!r}")
 
-# Word vectors as a Hub model, with the negative-sampling loss of Mikolov et al. (2013).
-
-_SCORES = 1 << 24  # cosines held at a time
-
-WordOrWords = str | Sequence[str]
+    @property
+    def is_lowercase(self) -> bool:
+        """Whether the vectors were trained on lower-cased text, so that queries are lower-cased too."""
+        return bool((self.origin or {}).get("lowercase"))
 
 
 @dataclass
 class SkipGramOutput(ModelOutput):
-    """`loss` is the mean over pairs. `logits` is `[pairs, 1 + negatives]`, with the true context first."""
+    """The output of `SkipGramModel`.
+
+    Attributes:
+        loss: The mean negative-sampling loss per pair.
+        logits: Dot products `(pairs, 1 + negatives)`, with the true context word's first.
+    """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
 
 
-def _encode(words: Sequence[str]) -> Tensor:
-    text = json.dumps(list(words), ensure_ascii=False, separators=(",", ":"))
-    return torch.frombuffer(bytearray(text, "utf-8"), dtype=torch.uint8)
-
-
-def _cosines(queries: Tensor, table: Tensor, scales: Tensor) -> Tensor:
-    if table.is_cpu and len(queries) == 1:  # NumPy's BLAS takes a fraction of torch's time for a single query
-        return torch.from_numpy(table.numpy() @ queries.numpy()[0] * scales.numpy())[None]
-    return (queries @ table.T).mul_(scales)
-
-
 class SkipGramModel(StrictModel):
-    """A list of words, most frequent first, and a vector for each. Build one with `from_vectors`."""
+    """A list of words, most frequent first, and a vector for each.
+
+    Get one from `train_vectors`, `load_vectors`, `from_pretrained` or `from_vectors`.
+    """
 
     config_class = SkipGramConfig
     main_input_name = "centre"
-    counts: Any  # None without context vectors
+    counts: Any  # (vocab_size,), or None without context vectors
     word_list: Tensor
-    _scales: tuple[Any, Tensor] | None = None
+    # The state of the weights, and the inverse norms that were computed from it.
+    _norm_cache: tuple[Any, Tensor] | None = None
 
     def __init__(self, config: SkipGramConfig) -> None:
         super().__init__(config)
         self.embeddings = nn.Embedding(config.vocab_size, config.dim)
         self.context_embeddings = nn.Embedding(config.vocab_size, config.dim) if config.has_context else None
         self.register_buffer("counts", torch.zeros(config.vocab_size, dtype=torch.long) if config.has_context else None)
-        # As UTF-8 JSON among the weights, the words go wherever the vectors go.
+        # Stored as UTF-8 JSON among the weights, the words go wherever the vectors go.
         self.register_buffer("word_list", torch.zeros(config.word_bytes, dtype=torch.uint8))
         self.post_init()
 
@@ -88,19 +101,33 @@ class SkipGramModel(StrictModel):
         counts: Tensor | None = None,
         origin: dict[str, Any] | None = None,
     ) -> Self:
-        """Wrap `vectors`, `[words, dim]`, without a copy. With `context_vectors` and `counts` the model can train."""
+        """Wrap existing vectors in a model. Contiguous tensors are not copied.
+
+        Args:
+            words: The vocabulary.
+            vectors: The word vectors, `(vocab_size, dim)`.
+            context_vectors: The context vectors, `(vocab_size, dim)`, which the loss needs.
+            counts: Each word's count in the corpus, `(vocab_size,)`. Required with `context_vectors`.
+            origin: As in `SkipGramConfig`.
+
+        Returns:
+            The model, in evaluation mode.
+
+        Raises:
+            ValueError: If the vectors do not match the words, or only one of `context_vectors` and `counts` is given.
+        """
         if vectors.ndim != 2 or len(vectors) != len(words):
             raise ValueError(f"{len(words)} words need vectors of shape [{len(words)}, dim], not {list(vectors.shape)}")
         if (context_vectors is None) != (counts is None):
-            raise ValueError("context_vectors and counts come together")
-        encoded = _encode(words)
-        weights = {"embeddings.weight": vectors, "word_list": encoded}
+            raise ValueError("context_vectors and counts must be given together")
+        word_list = _encode_words(words)
+        weights = {"embeddings.weight": vectors, "word_list": word_list}
         if context_vectors is not None and counts is not None:
             weights |= {"context_embeddings.weight": context_vectors, "counts": counts}
         config = SkipGramConfig(
             vocab_size=len(words),
             dim=vectors.shape[1],
-            word_bytes=len(encoded),
+            word_bytes=len(word_list),
             has_context=counts is not None,
             origin=origin,
         )
@@ -114,121 +141,97 @@ class SkipGramModel(StrictModel):
         """The word of each row."""
         return json.loads(self.word_list.cpu().numpy().tobytes())
 
-    @property
-    def vectors(self) -> Tensor:
-        """The word vectors, `[words, dim]`, outside the autograd graph."""
-        return self.embeddings.weight.detach()
-
     @cached_property
     def word_ids(self) -> dict[str, int]:
         """The row of each word."""
         return {word: row for row, word in enumerate(self.words)}
 
+    @property
+    def vectors(self) -> Tensor:
+        """The word vectors `(vocab_size, dim)`, detached from the autograd graph."""
+        return self.embeddings.weight.detach()
+
     def __contains__(self, word: str) -> bool:
-        return self._spell(word) in self.word_ids
+        return self._apply_casing(word) in self.word_ids
 
     def lookup(self, words: WordOrWords) -> Tensor:
-        """Give a word's vector, or `[words, dim]` for a list. A word without one raises `ValueError`."""
-        vectors = self.vectors[self._rows(words)]
+        """Look up word vectors.
+
+        Args:
+            words: A word, or a list of words.
+
+        Returns:
+            `(dim,)` for a word, and `(words, dim)` for a list.
+
+        Raises:
+            ValueError: If a word has no vector.
+        """
+        vectors = self.vectors[self._to_ids(words)]
         return vectors[0] if isinstance(words, str) else vectors
 
     def similarity(self, first: WordOrWords, second: WordOrWords) -> Any:
-        """Give the cosine of two words. Lists give a list: they pair item by item, and a lone word with every item."""
-        cosines = self._unit(self._questions(first, second)).prod(1).sum(1).tolist()
+        """Compute cosine similarities. Two lists pair up item by item, and a single word pairs with every item.
+
+        Args:
+            first: A word, or a list of words.
+            second: Likewise.
+
+        Returns:
+            A float for two words, and otherwise a list of floats.
+
+        Raises:
+            ValueError: If a word has no vector, or the lists differ in length.
+        """
+        cosines = self._unit_vectors(self._query_ids(first, second)).prod(1).sum(1).tolist()
         return cosines[0] if isinstance(first, str) and isinstance(second, str) else cosines
 
     def nearest(self, words: WordOrWords, top: int = 10) -> Any:
-        """Give the `top` other words that are closest to a word, as `(word, cosine)`. A list gives a list of those."""
+        """Find a word's nearest neighbours by cosine similarity.
+
+        Args:
+            words: A word, or a list of words.
+            top: The number of neighbours.
+
+        Returns:
+            `(word, cosine)` pairs, nearest first and without the query itself. For a list, one such list per word.
+
+        Raises:
+            ValueError: If a word has no vector, or `top` is below 1.
+        """
         return self._search([words], [1], top)
 
     def analogy(self, a: WordOrWords, b: WordOrWords, c: WordOrWords, top: int = 10) -> Any:
-        """Answer "`a` is to `b` as `c` is to what?" with the words `nearest` to `b - a + c`. Lists give a list."""
+        """Answer "`a` is to `b` as `c` is to what?" with the nearest neighbours of `b - a + c`, as unit vectors.
+
+        Args:
+            a: A word, or a list with one word per question.
+            b: Likewise.
+            c: Likewise.
+            top: The number of answers.
+
+        Returns:
+            `(word, cosine)` pairs, best first and without the question's words. For lists, one such list per question.
+
+        Raises:
+            ValueError: If a word has no vector, the lists differ in length, or `top` is below 1.
+        """
         return self._search([a, b, c], [-1, 1, 1], top)
-
-    def _spell(self, word: str) -> str:
-        return word.lower() if (self.config.origin or {}).get("lowercase") else word
-
-    def _rows(self, words: WordOrWords) -> Tensor:
-        words = [words] if isinstance(words, str) else list(words)
-        rows = [self.word_ids.get(word, -1) for word in words]
-        for at in (at for at, row in enumerate(rows) if row < 0):
-            if (word := words[at]) not in self:
-                others = [other for other in (word.lower(), word.title(), word.upper()) if other in self.word_ids]
-                advice = f"; did you mean {others[0]!r}?" if others else ""
-                raise ValueError(f"{word!r} is not among the {len(self.words):,} words that have a vector{advice}")
-            rows[at] = self.word_ids[self._spell(word)]
-        return torch.tensor(rows, dtype=torch.long, device=self.device)
-
-    def _questions(self, *terms: WordOrWords) -> Tensor:
-        """Give the words' rows as `[questions, terms]`."""
-        rows = [self._rows(term) for term in terms]
-        if len(lengths := {len(own) for own, term in zip(rows, terms, strict=True) if not isinstance(term, str)}) > 1:
-            raise ValueError(f"the lists of words must be equally long, not {sorted(lengths)}")
-        return torch.stack(torch.broadcast_tensors(*rows), dim=1)
-
-    def _unit(self, rows: Tensor) -> Tensor:
-        return nn.functional.normalize(self.vectors[rows].float(), dim=-1)
-
-    def _search(self, terms: list[WordOrWords], signs: list[int], top: int) -> Any:
-        if top < 1:
-            raise ValueError(f"top must be at least 1, not {top}")
-        questions, table, scales, found = self._questions(*terms), self.vectors.float(), self._inverse_lengths(), []
-        for rows in questions.split(_SCORES // len(table) + 1):
-            queries = nn.functional.normalize(table.new_tensor(signs) @ self._unit(rows))
-            best = _cosines(queries, table, scales).scatter_(1, rows, -torch.inf).topk(min(top, len(table)))
-            for ids, cosines in zip(best.indices.tolist(), best.values.tolist(), strict=True):
-                found.append([(self.words[row], cos) for row, cos in zip(ids, cosines, strict=True) if cos > -2])
-        return found[0] if all(isinstance(term, str) for term in terms) else found
-
-    def _inverse_lengths(self) -> Tensor:
-        """They cost as much as a search, and so are kept until the vectors change or train."""
-        weight = self.embeddings.weight
-        state = None if self.training or weight.is_inference() else (weight.data_ptr(), weight._version)
-        if state is None or self._scales is None or self._scales[0] != state:
-            self._scales = state, 1 / self.vectors.float().norm(dim=1).clamp(min=1e-12)
-        return self._scales[1]
-
-    def train(self, mode: bool = True) -> Self:
-        self._scales = None  # a fused optimiser does not count its changes in `_version`
-        return super().train(mode)
-
-    def get_input_embeddings(self) -> nn.Embedding:
-        return self.embeddings
-
-    def set_input_embeddings(self, value: nn.Embedding) -> None:
-        """Take other vectors for the same words."""
-        if value.weight.shape != self.vectors.shape:
-            raise ValueError(f"the vectors must have shape {list(self.vectors.shape)}, not {list(value.weight.shape)}")
-        self.embeddings, self._scales = value, None
-
-    @torch.no_grad()
-    def _resize_token_embeddings(
-        self, new_num_tokens: int | None, pad_to_multiple_of: int | None = None, mean_resizing: bool = True
-    ) -> nn.Embedding:
-        """Cut or grow the tables, the counts and the words. A new row N is the mean vector, named `[unusedN]`."""
-        size = padded_size(new_num_tokens or len(self.words), pad_to_multiple_of)
-        added = [f"[unused{row}]" for row in range(len(self.words), size)]
-        for table in filter(None, (self.embeddings, self.context_embeddings)):
-            rows = torch.cat([table.weight[:size], table.weight.mean(0).expand(len(added), -1)])
-            table.weight, table.num_embeddings = nn.Parameter(rows, table.weight.requires_grad), size
-        if self.counts is not None:
-            self.counts = torch.cat([self.counts[:size], self.counts.new_zeros(len(added))])
-        self.words = self.words[:size] + added
-        self.__dict__.pop("word_ids", None)
-        self._scales = None
-        self.word_list = _encode(self.words).to(self.word_list.device)
-        self.config.vocab_size, self.config.word_bytes = size, len(self.word_list)
-        return self.embeddings
 
     @can_return_tuple
     def forward(self, centre: Tensor, context: Tensor, negatives: Tensor, return_loss: bool = True) -> SkipGramOutput:
-        """Score each centre word against its true context word and against words drawn at random.
+        """Score each centre word against its true context word and against negative samples.
 
         Args:
-            centre: Word ids, `[pairs]`.
-            context: The id of a word seen near each, `[pairs]`.
-            negatives: Ids drawn at random, `[pairs, negatives]`. One that equals the context word adds no loss.
-            return_loss: Whether to compute the loss. It tells `Trainer` that there is one without labels.
+            centre: Word ids, `(pairs,)`.
+            context: The id of a word that occurred near each, `(pairs,)`.
+            negatives: Random word ids, `(pairs, negatives)`. One that equals the context word adds no loss.
+            return_loss: Whether to compute the loss. Its default tells `Trainer` that the loss needs no labels.
+
+        Returns:
+            The loss and the logits.
+
+        Raises:
+            ValueError: If the model has no context vectors.
         """
         if self.context_embeddings is None:
             raise ValueError("imported vectors have no context vectors, and so no skip-gram loss")
@@ -236,6 +239,101 @@ class SkipGramModel(StrictModel):
         logits = (self.embeddings(centre)[:, None] @ self.context_embeddings(targets).mT)[:, 0].float()
         if not return_loss:
             return SkipGramOutput(logits=logits)
-        noise = nn.functional.softplus(logits[:, 1:]) * (negatives != context[:, None])
-        losses = nn.functional.softplus(-logits[:, 0]) + noise.sum(1)
+        negative_losses = nn.functional.softplus(logits[:, 1:]) * (negatives != context[:, None])
+        losses = nn.functional.softplus(-logits[:, 0]) + negative_losses.sum(1)
         return SkipGramOutput(loss=losses.sum() / max(len(losses), 1), logits=logits)  # subsampling can leave no pair
+
+    def train(self, mode: bool = True) -> Self:
+        """Set the training mode, and drop the cached norms: fused optimisers change weights without a new version."""
+        self._norm_cache = None
+        return super().train(mode)
+
+    def get_input_embeddings(self) -> nn.Embedding:
+        """Return the table of word vectors."""
+        return self.embeddings
+
+    def set_input_embeddings(self, value: nn.Embedding) -> None:
+        """Replace the word vectors with a table of the same shape."""
+        if value.weight.shape != self.vectors.shape:
+            raise ValueError(f"the vectors must have shape {list(self.vectors.shape)}, not {list(value.weight.shape)}")
+        self.embeddings, self._norm_cache = value, None
+
+    @torch.no_grad()
+    def _resize_token_embeddings(
+        self, new_num_tokens: int | None, pad_to_multiple_of: int | None = None, mean_resizing: bool = True
+    ) -> nn.Embedding:
+        """Resize the tables, the counts and the word list. A new row N is the mean vector, named `[unusedN]`."""
+        size = padded_size(new_num_tokens or len(self.words), pad_to_multiple_of)
+        new_words = [f"[unused{row}]" for row in range(len(self.words), size)]
+        for table in filter(None, (self.embeddings, self.context_embeddings)):
+            weight = torch.cat([table.weight[:size], table.weight.mean(0).expand(len(new_words), -1)])
+            table.weight, table.num_embeddings = nn.Parameter(weight, table.weight.requires_grad), size
+        if self.counts is not None:
+            self.counts = torch.cat([self.counts[:size], self.counts.new_zeros(len(new_words))])
+        self.words = self.words[:size] + new_words
+        self.__dict__.pop("word_ids", None)
+        self._norm_cache = None
+        self.word_list = _encode_words(self.words).to(self.word_list.device)
+        self.config.vocab_size, self.config.word_bytes = size, len(self.word_list)
+        return self.embeddings
+
+    def _apply_casing(self, word: str) -> str:
+        return word.lower() if self.config.is_lowercase else word
+
+    def _to_ids(self, words: WordOrWords) -> Tensor:
+        """Return the words' rows, `(words,)`."""
+        words = [words] if isinstance(words, str) else list(words)
+        ids = [self.word_ids.get(word, -1) for word in words]
+        for index in [index for index, word_id in enumerate(ids) if word_id < 0]:
+            if (word := words[index]) not in self:
+                variants = [other for other in (word.lower(), word.title(), word.upper()) if other in self.word_ids]
+                advice = f"; did you mean {variants[0]!r}?" if variants else ""
+                raise ValueError(f"{word!r} is not among the {len(self.words):,} words that have a vector{advice}")
+            ids[index] = self.word_ids[self._apply_casing(word)]
+        return torch.tensor(ids, dtype=torch.long, device=self.device)
+
+    def _query_ids(self, *terms: WordOrWords) -> Tensor:
+        """Return the terms' rows as `(queries, terms)`. A single word is broadcast over the queries."""
+        columns = [self._to_ids(term) for term in terms]
+        lengths = {len(ids) for ids, term in zip(columns, terms, strict=True) if not isinstance(term, str)}
+        if len(lengths) > 1:
+            raise ValueError(f"the lists of words must be equally long, not {sorted(lengths)}")
+        return torch.stack(torch.broadcast_tensors(*columns), dim=1)
+
+    def _unit_vectors(self, ids: Tensor) -> Tensor:
+        return nn.functional.normalize(self.vectors[ids].float(), dim=-1)
+
+    def _search(self, terms: list[WordOrWords], signs: list[int], top: int) -> Any:
+        """Return the nearest neighbours of each query, which is the signed sum of its terms' unit vectors."""
+        if top < 1:
+            raise ValueError(f"top must be at least 1, not {top}")
+        query_ids, table, inverse_norms = self._query_ids(*terms), self.vectors.float(), self._inverse_norms()
+        rankings = []
+        for batch_ids in query_ids.split(_MAX_COSINES // max(len(table), 1) + 1):
+            queries = nn.functional.normalize(table.new_tensor(signs) @ self._unit_vectors(batch_ids))
+            best = _cosines(queries, table, inverse_norms).scatter_(1, batch_ids, -torch.inf).topk(min(top, len(table)))
+            for ids, cosines in zip(best.indices.tolist(), best.values.tolist(), strict=True):
+                # In a small vocabulary, the query's own masked words reach the top.
+                rankings.append([(self.words[row], cos) for row, cos in zip(ids, cosines, strict=True) if cos > -2])
+        return rankings[0] if all(isinstance(term, str) for term in terms) else rankings
+
+    def _inverse_norms(self) -> Tensor:
+        """Return 1 / norm of each vector, `(vocab_size,)`. That costs as much as a search, and so is cached."""
+        weight = self.embeddings.weight
+        state = None if self.training or weight.is_inference() else (weight.data_ptr(), weight._version)
+        if state is None or self._norm_cache is None or self._norm_cache[0] != state:
+            self._norm_cache = state, 1 / self.vectors.float().norm(dim=1).clamp(min=1e-12)
+        return self._norm_cache[1]
+
+
+def _encode_words(words: Sequence[str]) -> Tensor:
+    """Return the words as the bytes of a UTF-8 JSON list."""
+    text = json.dumps(list(words), ensure_ascii=False, separators=(",", ":"))
+    return torch.frombuffer(bytearray(text, "utf-8"), dtype=torch.uint8)
+
+
+def _cosines(queries: Tensor, table: Tensor, inverse_norms: Tensor) -> Tensor:
+    """Return the cosines `(queries, vocab_size)` of unit vectors `(queries, dim)` with the rows of `table`."""
+    if table.is_cpu and len(queries) == 1:  # NumPy's BLAS takes a fraction of torch's time for a single query
+        return torch.from_numpy(table.numpy() @ queries.numpy()[0] * inverse_norms.numpy())[None]
+    return (queries @ table.T).mul_(inverse_norms)

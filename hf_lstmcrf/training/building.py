@@ -22,7 +22,8 @@ from ..models.splitter import fit_word_pattern, fold_word
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.word_ids import PAD, UNK, UNK_ID
 from ..tagging.tagger import Tagger
-from ..vectors.making import load_vectors, train_vectors
+from ..vectors.skipgram import train_vectors
+from ..vectors.vector_files import load_vectors
 from .recipe import MAX_WORDS
 
 logger = get_logger(__name__)

@@ -1,4 +1,4 @@
-"""A corpus, read once into a temporary file of word ids, so that memory follows the vocabulary and not the text."""
+"""A training corpus, encoded once into a temporary file of word ids, so that memory grows only with the vocabulary."""
 
 import sys
 import threading
@@ -15,52 +15,61 @@ from tqdm.auto import tqdm
 from ..data.plain_text import TextReader, TextSource
 from ..models.splitter import WORD_PATTERN
 
-# What `Corpus.read` gives besides word ids.
+# The values of `Corpus.read` that are not word ids.
 SENTENCE_END, RARE_WORD = -1, -2
 
+# The file holds provisional ids: 0 ends a sentence, and words count from 1 in order of first occurrence.
 _ID_BYTES = 4
-_END = bytes(_ID_BYTES)  # on disk, words count from 1 in the order in which they were met
-_PIECE = 1 << 16  # ids handled at a time
-_REMEMBERED, _LONGEST_REMEMBERED = 1 << 20, 64
+_ENCODED_SENTENCE_END = bytes(_ID_BYTES)
+_CHUNK_SIZE = 1 << 16  # ids processed at a time
+_REMEMBERED = 1 << 20  # entries in an encoding cache
+_MAX_CACHED_LENGTH = 64
 
 
 class Corpus:
-    """The words that occur often enough, most frequent first, their counts, and the text as their ids.
+    """A vocabulary, and the text as ids into it. `open_corpus` builds one.
 
-    The first `known` of the words that were `met` stay in front, in their order, however rare they are.
+    Attributes:
+        words: The vocabulary: any known words in their given order, then the others by descending count.
+        counts: Each word's count, `(vocab_size,)`.
+        running_words: The number of words in the text, including those outside the vocabulary.
+        length: The number of ids in the text, which includes the sentence ends.
     """
 
-    def __init__(self, file: IO[bytes], met: Sequence[str], known: int, min_count: int, max_words: int | None) -> None:
+    def __init__(
+        self, file: IO[bytes], all_words: Sequence[str], num_known: int, min_count: int, max_words: int | None
+    ) -> None:
         self._file, self._lock = file, threading.Lock()
-        self.length = file.tell() // _ID_BYTES  # of all that `read` gives, sentence ends included
-        counts = np.zeros(len(met) + 1, np.int64)
-        for start in range(0, self.length, _PIECE):
-            np.add.at(counts, self._read(start, start + _PIECE), 1)
+        self.length = file.tell() // _ID_BYTES
+        counts = np.zeros(len(all_words) + 1, np.int64)
+        for start in range(0, self.length, _CHUNK_SIZE):
+            np.add.at(counts, self._read_provisional(start, start + _CHUNK_SIZE), 1)
         counts = counts[1:]
-        # Ties go by spelling: in the order that they were met, rare words would quote the text.
-        often = known + np.flatnonzero(counts[known:] >= min_count)
-        new = np.array(sorted(often.tolist(), key=met.__getitem__), np.int64)
+        # Ties are sorted alphabetically, so that the vocabulary's order does not leak training text.
+        frequent = num_known + np.flatnonzero(counts[num_known:] >= min_count)
+        new = np.array(sorted(frequent.tolist(), key=all_words.__getitem__), np.int64)
         new = new[np.argsort(-counts[new], kind="stable")]
-        kept = np.concatenate([np.arange(known), new])[:max_words]
-        self.words = [met[index] for index in kept]
+        kept = np.concatenate([np.arange(num_known), new])[:max_words]
+        self.words = [all_words[index] for index in kept]
         self.counts = counts[kept]
         self.running_words = int(counts.sum())
-        self._ids = np.full(len(met) + 1, RARE_WORD, np.int32)
-        self._ids[0], self._ids[kept + 1] = SENTENCE_END, np.arange(len(kept))
+        self._final_ids = np.full(len(all_words) + 1, RARE_WORD, np.int32)
+        self._final_ids[0], self._final_ids[kept + 1] = SENTENCE_END, np.arange(len(kept))
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        """Give a stretch of the text as int32 ids, with `SENTENCE_END` and `RARE_WORD`. Threads may share this."""
-        return self._ids.take(self._read(start, stop))
+        """Return a slice of the text as int32 word ids, `SENTENCE_END` and `RARE_WORD`. This is thread-safe."""
+        return self._final_ids.take(self._read_provisional(start, stop))
 
-    def map(self) -> np.ndarray:
-        """Give all that `read` does, as an array on disk that outlives the corpus and that processes can share."""
+    def to_memmap(self) -> np.ndarray:
+        """Return the whole text as a memory map `(length,)`, which outlives the corpus and which workers can share."""
         with TemporaryFile() as file:
-            ids = np.memmap(file, np.int32, "w+", shape=self.length)
-        for start in range(0, self.length, _PIECE):
-            ids[start : start + _PIECE] = self.read(start, start + _PIECE)
-        return ids
+            # Written through the file, since a full disk under a memory map kills the process with SIGBUS.
+            for start in range(0, self.length, _CHUNK_SIZE):
+                file.write(self.read(start, start + _CHUNK_SIZE).tobytes())
+            file.flush()
+            return np.memmap(file, np.int32, "r", shape=self.length)
 
-    def _read(self, start: int, stop: int) -> np.ndarray:
+    def _read_provisional(self, start: int, stop: int) -> np.ndarray:
         with self._lock:
             self._file.seek(start * _ID_BYTES)
             return np.frombuffer(self._file.read((stop - start) * _ID_BYTES), np.int32)
@@ -76,30 +85,45 @@ def open_corpus(
     known: Sequence[str] = (),
     reader: TextReader | None = None,
 ) -> Iterator[Corpus]:
-    """Read each source once. Text is split as the tagger splits it; `normalise` then respells every word."""
-    met = {word: number for number, word in enumerate(known, 1)}
+    """Read each source once, splitting raw text into words as the tagger does.
+
+    Args:
+        sources: Files, folders, data sets or iterables of sentences.
+        normalise: Applied to every word.
+        min_count: Rarer words are left out of the vocabulary.
+        max_words: The largest size of the vocabulary.
+        known: Words that start the vocabulary, in this order, however rare they are.
+        reader: The encoding and column to read, by default inferred.
+
+    Yields:
+        The corpus, whose temporary file is deleted on exit.
+    """
+    provisional_ids = {word: number for number, word in enumerate(known, 1)}
     splitter = Split(Regex(WORD_PATTERN), "removed", invert=True)
 
     def encode_word(word: str) -> bytes:
-        return met.setdefault(normalise(word) if normalise else word, len(met) + 1).to_bytes(_ID_BYTES, sys.byteorder)
+        word_id = provisional_ids.setdefault(normalise(word) if normalise else word, len(provisional_ids) + 1)
+        return word_id.to_bytes(_ID_BYTES, sys.byteorder)
 
-    def encode_chunk(chunk: str) -> bytes:
-        if chunk.isascii() and chunk.isalpha():
-            return encode_word(chunk)
-        return b"".join([encode_word(word) for word, _ in splitter.pre_tokenize_str(chunk)])
+    def encode_raw(text: str) -> bytes:
+        """Encode a whitespace-free piece of raw text, which may hold several words."""
+        if text.isascii() and text.isalpha():
+            return encode_word(text)
+        return b"".join([encode_word(word) for word, _ in splitter.pre_tokenize_str(text)])
 
-    memos = _Memo(encode_chunk), _Memo(encode_word)
-    with TemporaryFile(buffering=_PIECE) as file:
+    word_cache, raw_cache = _EncodingCache(encode_word), _EncodingCache(encode_raw)
+    with TemporaryFile(buffering=_CHUNK_SIZE) as file:
         with tqdm(desc="Reading text", unit=" words", unit_scale=True, leave=False, disable=None) as progress:
             for source in sources:
-                for items, ends, is_split in (reader or TextReader()).read(source):
-                    file.write(b"".join(map(memos[is_split].__getitem__, items)) + _END * ends)
+                for items, ends_sentence, is_split in (reader or TextReader()).read(source):
+                    cache = word_cache if is_split else raw_cache
+                    file.write(b"".join(map(cache.__getitem__, items)) + _ENCODED_SENTENCE_END * ends_sentence)
                     progress.update(len(items))
-        yield Corpus(file, list(met), len(known), min_count, max_words)
+        yield Corpus(file, list(provisional_ids), len(known), min_count, max_words)
 
 
-class _Memo(dict[str, bytes]):
-    """A cache that is bounded in the number and in the length of its keys, and whose hits run no Python code."""
+class _EncodingCache(dict[str, bytes]):
+    """A cache that is bounded in the number and the length of its keys. A hit runs no Python code."""
 
     def __init__(self, encode: Callable[[str], bytes]) -> None:
         self._encode = encode
@@ -108,6 +132,6 @@ class _Memo(dict[str, bytes]):
         if len(self) >= _REMEMBERED:
             self.clear()
         encoded = self._encode(text)
-        if len(text) <= _LONGEST_REMEMBERED:
+        if len(text) <= _MAX_CACHED_LENGTH:
             self[text] = encoded
         return encoded

@@ -4,11 +4,12 @@ import json
 import re
 
 import pytest
+import torch
 
 from hf_lstmcrf.cli.main import main
 from hf_lstmcrf.cli.vectors import _TRAINING_OPTIONS
 from hf_lstmcrf.models.modeling_skipgram import SkipGramModel
-from hf_lstmcrf.vectors.making import train_vectors
+from hf_lstmcrf.vectors.skipgram import train_vectors
 
 
 def test_train(tmp_path, capsys):
@@ -60,7 +61,7 @@ def test_queries_scores_and_export(tmp_path, capsys, monkeypatch):
     run("export", "--output", "out.txt", "--max-words", "1")
     assert (tmp_path / "out.txt").read_text() == "1 3\nman 1 0 0\n"
 
-    for command, message in (("nearest", "'elf' is not among"), ("analogy", "3 words a question")):
+    for command, message in (("nearest", "'elf' is not among"), ("analogy", "3 words per query")):
         assert main(["vectors", command, "royal.txt", "elf"]) == 1
         assert message in capsys.readouterr().err
 
@@ -69,4 +70,25 @@ def test_help_states_the_real_defaults():
     parameters = inspect.signature(train_vectors).parameters
     stated = {name: re.search(r"default: ([-\d.e]+)\)", text) for name, _, text in _TRAINING_OPTIONS}
     real = {name: parameters[name].default for name in stated if parameters[name].default is not None}
-    assert {name: float(found[1]) for name, found in stated.items() if found} == real
+    assert {name: float(match[1]) for name, match in stated.items() if match} == real
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"dim": "2"}, {"dim": -1}, {"dim": 3}, {"origin": "x"}, {"format_version": "2"}, {"model_type": "bert"}, [1]],
+)
+def test_a_hand_edited_config_is_one_line(tmp_path, capsys, change):
+    SkipGramModel.from_vectors(["a", "b"], torch.eye(2)).save_pretrained(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config | change if isinstance(change, dict) else change))
+    capsys.readouterr()
+    assert main(["vectors", "nearest", str(tmp_path), "a"]) == 1
+    assert re.fullmatch(rf"hf-lstmcrf: error: .*{tmp_path.name}.*\n", capsys.readouterr().err)
+
+
+def test_escapes_in_words_never_reach_the_terminal(tmp_path, capsys):
+    (path := tmp_path / "vectors.txt").write_text("a 1 0\n\x1b[2J\x9b\u202e 1 1\n", "utf-8")
+    for words, status in (["a"], 0), (["a", "--json"], 0), (["\x1b[1J"], 1), (["a", "--top", "0"], 1):
+        assert main(["vectors", "nearest", str(path), *words]) == status
+    output = "".join(capsys.readouterr())
+    assert "\\x1b[2J" in output and "\\x1b[1J" in output and set(output).isdisjoint("\x1b\x9b\u202e")

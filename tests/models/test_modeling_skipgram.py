@@ -1,13 +1,15 @@
 import copy
+import json
 import math
 import pickle
+from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
 from transformers import Trainer, TrainingArguments
 
-from hf_lstmcrf.models.modeling_skipgram import SkipGramModel
+from hf_lstmcrf.models.modeling_skipgram import SkipGramConfig, SkipGramModel
 
 WORDS = ["the", "New York", "", "line\nbreak", "naïve", "李", '"', "\u00a0"]
 
@@ -72,7 +74,7 @@ def test_imported_vectors_have_one_table_and_no_loss(tmp_path):
 
 
 def test_queries_agree_with_gensim_one_by_one_and_in_batches(model, monkeypatch):
-    monkeypatch.setattr("hf_lstmcrf.models.modeling_skipgram._SCORES", 20)
+    monkeypatch.setattr("hf_lstmcrf.models.modeling_skipgram._MAX_COSINES", 20)
     peer = pytest.importorskip("gensim.models").KeyedVectors(5)
     peer.add_vectors(WORDS, model.vectors.numpy())
 
@@ -109,3 +111,24 @@ def test_an_unknown_word_is_named(model):
 def test_words_and_vectors_must_match():
     with pytest.raises(ValueError, match=r"3 words .* not \[2, 2\]"):
         SkipGramModel.from_vectors(["a", "b", "c"], torch.eye(2))
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_saved_model_carries_only_its_own_code(model, tmp_path, is_old):
+    if is_old:  # its auto_map names a module that no longer exists
+        model = SkipGramModel.from_pretrained(Path(__file__).parents[1] / "fixtures" / "skipgram")
+    model.save_pretrained(tmp_path)
+    assert {path.name for path in tmp_path.glob("*.py")} == {"modeling_skipgram.py", "pretrained.py"}
+    assert json.loads((tmp_path / "config.json").read_text())["auto_map"] == {
+        "AutoConfig": "modeling_skipgram.SkipGramConfig",
+        "AutoModel": "modeling_skipgram.SkipGramModel",
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("dim", "128"), ("dim", 0), ("vocab_size", -1), ("word_bytes", 2.0), ("has_context", "no"), ("origin", "glove")],
+)
+def test_a_bad_config_field_is_named(name, value):
+    with pytest.raises(ValueError, match=name):
+        SkipGramConfig(**{name: value})

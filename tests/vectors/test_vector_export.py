@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from hf_lstmcrf.messages import InputError
-from hf_lstmcrf.vectors.vector_files import read_vectors, write_vectors
+from hf_lstmcrf.vectors.vector_export import write_vectors
+from hf_lstmcrf.vectors.vector_files import read_vectors
 
 WORDS = ["é", ". . .", ".\u00a0.\u00a0.", "New York", "New_York", "", "a\nb", "\u0085", "1.5"]
 WRITTEN = ["é", "._._.", ".\u00a0.\u00a0.", "New_York_", "New_York", "_", "a_b", "\u0085", "1.5"]
@@ -33,3 +36,26 @@ def test_npy_has_its_words_beside_it_and_nothing_is_replaced_unasked(tmp_path):
     write_vectors(tmp_path / "v.npy", WORDS, VECTORS, overwrite=True)
     assert (tmp_path / "v.words.txt").read_text("utf-8").split("\n")[:-1] == WRITTEN
     np.testing.assert_array_equal(np.load(tmp_path / "v.npy"), VECTORS)
+
+
+def test_an_array_never_ends_up_beside_another_exports_words(tmp_path, monkeypatch):
+    write_vectors(tmp_path / "v.npy", ["old"], VECTORS[:1])
+    earlier, rename = {path: path.read_bytes() for path in tmp_path.iterdir()}, Path.replace
+
+    def fail_for_the_words(source, target):
+        if target.name == "v.words.txt":
+            raise PermissionError("open in another program")
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "replace", fail_for_the_words)
+    with pytest.raises(PermissionError):
+        write_vectors(tmp_path / "v.npy", WORDS, VECTORS, overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == earlier
+
+
+def test_a_file_that_another_run_wrote_meanwhile_is_kept(tmp_path, monkeypatch):
+    save = np.save
+    monkeypatch.setattr(np, "save", lambda *args: ((tmp_path / "v.words.txt").write_text("theirs"), save(*args)))
+    with pytest.raises(FileExistsError):
+        write_vectors(tmp_path / "v.npy", WORDS, VECTORS)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"v.words.txt": "theirs"}

@@ -1,8 +1,12 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
+import torch
 from pytest import approx
 
-from hf_lstmcrf.messages import InputError
+from hf_lstmcrf import InputError, SkipGramModel, load_vectors
 from hf_lstmcrf.vectors import vector_files
 from hf_lstmcrf.vectors.vector_files import read_vectors
 
@@ -26,8 +30,8 @@ def read(tmp_path):
 
 @pytest.mark.parametrize(("header", "binary"), [(True, False), (False, False), (True, True)])
 def test_reads_what_gensim_writes(tmp_path, monkeypatch, header, binary):
-    monkeypatch.setattr(vector_files, "_BLOCK", 1000)
-    monkeypatch.setattr(vector_files, "_BATCH", 50)
+    monkeypatch.setattr(vector_files, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(vector_files, "_BATCH_NUMBERS", 50)
     written = pytest.importorskip("gensim.models").KeyedVectors(7)
     rng = np.random.default_rng(0)
     written.add_vectors([f"wörd{row}" for row in range(300)], rng.normal(size=(300, 7)) * 10.0 ** np.arange(-6, 1))
@@ -103,7 +107,7 @@ def test_a_repeated_word_keeps_its_first_vector_and_is_reported(read, caplog):
         (binary(b"a", b"b", promised=10**12), "entry 3 is cut short"),
         (binary(b"a", b"b", promised=1), "more follows"),
         (binary(b"a", b"New York City"), "does a word hold a space"),
-        (b"1 1\na " + np.float32("nan").tobytes(), "'a' holds other than finite"),
+        (b"1 1\na " + np.float32("nan").tobytes(), "'a' holds something other than finite"),
         (b"\xba\x16\x4f\x2f\x0c\0\0\0", "whole fastText model"),
         ("2 3\na 1 2\nb 3 4\n", "line 1: the header gives 3"),
     ],
@@ -111,3 +115,71 @@ def test_a_repeated_word_keeps_its_first_vector_and_is_reported(read, caplog):
 def test_bad_files(read, content, message):
     with pytest.raises(InputError, match=rf"vectors\.txt.*{message}"):
         read(content)
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_archives_here_and_on_the_hub(tmp_path, monkeypatch, kind):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/README").write_text("Two words")
+    (tmp_path / "in/wiki.vec").write_text("2 1\né 1 \nb 2 \n", "utf-8")
+    assert load_vectors(shutil.make_archive(tmp_path / "one", kind, tmp_path / "in")).words == ["é", "b"]
+    (tmp_path / "in/2d.bin").write_bytes(b"1 2\nc " + torch.ones(2).numpy().tobytes())
+    archive = shutil.make_archive(tmp_path / "two", kind, tmp_path / "in")
+    with pytest.raises(InputError, match=r"several files.*2d\.bin, wiki\.vec"):
+        load_vectors(archive)
+    with pytest.raises(InputError, match="has no file 3d"):
+        load_vectors(f"{archive}/3d.bin")
+
+    asked, name = [], Path(archive).name
+    monkeypatch.setattr(
+        vector_files, "hf_hub_download", lambda *args, **more: asked.append((*args, *more.values())) or archive
+    )
+    for source in (archive, f"ida/glove/{name}", f"hf://datasets/ida/glove@v1/en/{name}"):
+        model = load_vectors(f"{source}/2d.bin")
+        assert (model.words, model.vectors.tolist(), model.config.origin["file"]) == (["c"], [[1, 1]], "2d.bin")
+    assert asked == [("ida/glove", name, None, None), ("ida/glove", f"en/{name}", "dataset", "v1")]
+
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:60])
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        load_vectors(archive)
+
+
+def test_a_file_and_its_saved_model_load_alike(tmp_path):
+    (tmp_path / "glove.txt").write_text("a 1 2\nb 3 4\nc 5 6\n")
+    load_vectors(tmp_path / "glove.txt").save_pretrained(tmp_path / "model")
+    for name in ("glove.txt", "model"):
+        model = load_vectors(str(tmp_path / name), 1, {"c"})
+        assert (model.words, model.vectors.tolist()) == (["a", "c"], [[1, 2], [5, 6]])
+        assert model.config.origin == {"method": "import", "file": "glove.txt"}
+
+
+def test_a_truncated_model_keeps_its_rows_together(tmp_path):
+    whole = SkipGramModel.from_vectors(
+        list("abcde"), torch.randn(5, 3), context_vectors=torch.randn(5, 3), counts=torch.arange(5, 0, -1)
+    )
+    whole.save_pretrained(tmp_path)
+    truncated = load_vectors(tmp_path, 2, whole.words[-1:])
+    for name in ("embeddings.weight", "context_embeddings.weight", "counts"):
+        assert torch.equal(truncated.state_dict()[name], whole.state_dict()[name][[0, 1, -1]])
+
+
+def test_only_what_could_be_a_hub_id_is_asked_of_the_hub(tmp_path, monkeypatch):
+    asked = []
+
+    def refuse(name):
+        asked.append(name)
+        raise InputError("no such file or folder")
+
+    monkeypatch.setattr(SkipGramModel, "from_pretrained", refuse)
+    monkeypatch.chdir(tmp_path)
+    for name in ("glove", "data/glove.txt", "./data/glove", str(tmp_path / "absent"), "ida/vectors"):
+        with pytest.raises(InputError, match=r"no such file or folder[^\n]*\Z"):
+            load_vectors(name)
+    assert asked == ["ida/vectors"]
+    with pytest.raises(InputError, match="no model in it"):
+        load_vectors(tmp_path)
+
+
+def test_an_unknown_encoding_for_a_binary_file_is_refused(read):
+    with pytest.raises(InputError, match="cannot be read as klingon"):
+        read(binary(b"a"), None, (), "klingon")

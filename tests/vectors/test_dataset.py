@@ -28,5 +28,5 @@ def test_the_stock_trainer_makes_the_words_of_a_topic_neighbours(tmp_path):
     arguments = TrainingArguments(tmp_path, num_train_epochs=3, learning_rate=0.05, disable_tqdm=True)
     Trainer(data.new_model(dim=16), arguments, data.collate, data).train()
     model = SkipGramModel.from_pretrained(max(tmp_path.glob("checkpoint-*")))
-    assert [found[0][0][0] for found in model.nearest(model.words)] == [word[0] for word in model.words]
+    assert [ranking[0][0][0] for ranking in model.nearest(model.words)] == [word[0] for word in model.words]
     assert model.counts.sum() == torch.tensor(3000)

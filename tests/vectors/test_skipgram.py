@@ -1,7 +1,6 @@
 import json
 import math
 import random
-import shutil
 import signal
 import threading
 import time
@@ -9,12 +8,8 @@ import time
 import pytest
 import torch
 
-from hf_lstmcrf.messages import InputError
-from hf_lstmcrf.models.modeling_skipgram import SkipGramModel
-from hf_lstmcrf.models.splitter import fold_word
-from hf_lstmcrf.vectors import making as vectors
+from hf_lstmcrf import InputError, SkipGramModel, train_vectors
 from hf_lstmcrf.vectors import skipgram
-from hf_lstmcrf.vectors.making import load_vectors, train_vectors
 
 
 def topics(sentences):
@@ -23,7 +18,7 @@ def topics(sentences):
     return [[f"{topic}{rng.randrange(25)}" for _ in range(10)] for topic in rng.choices("abcdefgh", k=sentences)]
 
 
-def share_of_right_neighbours(model):
+def neighbour_accuracy(model):
     unit = torch.nn.functional.normalize(model.vectors)
     nearest = (unit @ unit.T).fill_diagonal_(-1).argmax(1)
     return sum(word[0] == model.words[row][0] for word, row in zip(model.words, nearest, strict=True)) / len(nearest)
@@ -32,12 +27,12 @@ def share_of_right_neighbours(model):
 @pytest.mark.parametrize(("sentences", "options"), [(1000, {}), (15_000, {"threads": 2, "epochs": 3, "subsample": 0})])
 def test_words_of_a_topic_become_neighbours(sentences, options):
     model = train_vectors([topics(sentences)], **options)
-    assert share_of_right_neighbours(model) > 0.95
+    assert neighbour_accuracy(model) > 0.95
     losses = model.config.origin["losses"]
     assert losses[-1] < losses[0] <= 6 * math.log(2) + 1e-3
 
 
-def test_one_thread_and_a_seed_repeat():
+def test_one_thread_and_a_seed_are_reproducible():
     first, again, other = (train_vectors([topics(2000)], epochs=2, threads=1, seed=seed).vectors for seed in (1, 1, 2))
     assert torch.equal(first, again)
     assert not torch.equal(first, other)
@@ -59,14 +54,14 @@ def test_runs_of_one_word_do_not_make_the_vectors_explode():
 
 def test_origin_has_the_settings_and_no_local_path(tmp_path):
     (tmp_path / "news.txt").write_text("In 1999 Ida left.\n" * 6)
-    model = train_vectors(tmp_path / "news.txt", dim=3, epochs=1, subsample=0, normalise=fold_word)
-    assert (model.words, model.counts.tolist()) == ([".", "0000", "ida", "in", "left"], [6] * 5)
+    model = train_vectors(tmp_path / "news.txt", dim=3, epochs=1, subsample=0, normalise=str.lower)
+    assert (model.words, model.counts.tolist()) == ([".", "1999", "ida", "in", "left"], [6] * 5)
     origin = model.config.origin
     assert (origin["files"], origin["corpus_words"], origin["dim"], origin["normalise"]) == (
         ["news.txt"],
         30,
         3,
-        "fold",
+        "lower",
     )
     assert tmp_path.name not in json.dumps(origin)
 
@@ -98,6 +93,7 @@ def test_a_tiny_text_is_not_subsampled_away():
     assert len(train_vectors(["Ida flew to Riga"] * 5).config.origin["losses"]) == 50
 
 
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
 def test_ctrl_c_stops_a_long_run(monkeypatch):
     calls, descend = [], skipgram.descend
 
@@ -116,13 +112,13 @@ def test_ctrl_c_stops_a_long_run(monkeypatch):
 
 
 @pytest.mark.parametrize("imported", [False, True])
-def test_training_goes_on_with_new_words(tmp_path, imported):
+def test_training_continues_with_new_words(tmp_path, imported):
     old = train_vectors(topics(1000), dim=32, lowercase=not imported)
     (SkipGramModel.from_vectors(old.words, old.vectors) if imported else old).save_pretrained(tmp_path / "old")
     text = [[f"{word}x" if word.endswith("1") else word for word in words] for words in topics(1000) if words[0] < "e"]
     new = train_vectors(text, ["Rare a0"], base=tmp_path / "old", subsample=0)
     assert new.words[: len(old.words)] == old.words and len(new.words) == len(old.words) + 12
-    assert share_of_right_neighbours(new) > 0.95
+    assert neighbour_accuracy(new) > 0.95
     assert torch.equal(new.lookup("h3"), old.lookup("h3")) and not torch.equal(new.lookup("a3"), old.lookup("a3"))
     assert new.counts.sum() == (not imported) * old.counts.sum() + 10 * len(text) + 1
     assert (new.config.origin["continued_from"], new.config.origin["lowercase"]) == ("old", not imported)
@@ -131,72 +127,11 @@ def test_training_goes_on_with_new_words(tmp_path, imported):
             train_vectors(text, base=old, **options)
 
 
-def test_cased_vectors_cannot_go_on_in_lower_case():
+def test_cased_vectors_cannot_continue_in_lower_case():
     with pytest.raises(InputError, match="such as 'Ida'"):
         train_vectors(["Ida left"] * 5, base=SkipGramModel.from_vectors(["left", "Ida"], torch.eye(2)), lowercase=True)
 
 
 def test_a_model_made_in_python_has_its_full_card():
     model = train_vectors(topics(100), epochs=1, window=3)
-    assert "| Window | 3 |" in model.card and model.card_mark() in model.card
-
-
-@pytest.mark.parametrize("kind", ["zip", "gztar"])
-def test_archives_here_and_on_the_hub(tmp_path, monkeypatch, kind):
-    (tmp_path / "in").mkdir()
-    (tmp_path / "in/README").write_text("Two words")
-    (tmp_path / "in/wiki.vec").write_text("2 1\né 1 \nb 2 \n", "utf-8")
-    assert load_vectors(shutil.make_archive(tmp_path / "one", kind, tmp_path / "in")).words == ["é", "b"]
-    (tmp_path / "in/2d.bin").write_bytes(b"1 2\nc " + torch.ones(2).numpy().tobytes())
-    archive = shutil.make_archive(tmp_path / "two", kind, tmp_path / "in")
-    with pytest.raises(InputError, match=r"several files.*2d\.bin, wiki\.vec"):
-        load_vectors(archive)
-    with pytest.raises(InputError, match="has no file 3d"):
-        load_vectors(f"{archive}/3d.bin")
-
-    asked, name = [], archive.rpartition("/")[2]
-    monkeypatch.setattr(
-        vectors, "hf_hub_download", lambda *args, **more: asked.append((*args, *more.values())) or archive
-    )
-    for source in (archive, f"ida/glove/{name}", f"hf://datasets/ida/glove@v1/en/{name}"):
-        model = load_vectors(f"{source}/2d.bin")
-        assert (model.words, model.vectors.tolist(), model.config.origin["file"]) == (["c"], [[1, 1]], "2d.bin")
-    assert asked == [("ida/glove", name, None, None), ("ida/glove", f"en/{name}", "dataset", "v1")]
-
-    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:60])
-    with pytest.raises(InputError, match="cannot be unpacked"):
-        load_vectors(archive)
-
-
-def test_a_file_and_its_saved_model_load_alike(tmp_path):
-    (tmp_path / "glove.txt").write_text("a 1 2\nb 3 4\nc 5 6\n")
-    load_vectors(tmp_path / "glove.txt").save_pretrained(tmp_path / "model")
-    for name in ("glove.txt", "model"):
-        model = load_vectors(str(tmp_path / name), 1, {"c"})
-        assert (model.words, model.vectors.tolist()) == (["a", "c"], [[1, 2], [5, 6]])
-        assert model.config.origin == {"method": "import", "file": "glove.txt"}
-
-
-def test_a_cut_model_keeps_its_rows_together(tmp_path):
-    whole = train_vectors([topics(100)], epochs=1)
-    whole.save_pretrained(tmp_path)
-    cut = load_vectors(tmp_path, 2, whole.words[-1:])
-    for name in ("embeddings.weight", "context_embeddings.weight", "counts"):
-        assert torch.equal(cut.state_dict()[name], whole.state_dict()[name][[0, 1, -1]])
-
-
-def test_only_what_could_be_a_hub_id_is_asked_of_the_hub(tmp_path, monkeypatch):
-    asked = []
-
-    def refuse(name):
-        asked.append(name)
-        raise InputError("no such file or folder")
-
-    monkeypatch.setattr(SkipGramModel, "from_pretrained", refuse)
-    monkeypatch.chdir(tmp_path)
-    for name in ("glove", "data/glove.txt", "./data/glove", str(tmp_path / "absent"), "ida/vectors"):
-        with pytest.raises(InputError, match=r"no such file or folder[^\n]*\Z"):
-            load_vectors(name)
-    assert asked == ["ida/vectors"]
-    with pytest.raises(InputError, match="no model in it"):
-        load_vectors(tmp_path)
+    assert "| Window | 3 |" in model.card

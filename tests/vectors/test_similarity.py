@@ -4,9 +4,7 @@ import shutil
 import pytest
 import torch
 
-from hf_lstmcrf import SkipGramModel
-from hf_lstmcrf.messages import InputError
-from hf_lstmcrf.vectors.similarity import score_vectors
+from hf_lstmcrf import InputError, SkipGramModel, score_vectors
 
 WORDS = [*"aBcdefghijklbA"]
 MODEL = SkipGramModel.from_vectors(WORDS, torch.randn(len(WORDS), 4, generator=torch.Generator().manual_seed(0)))
