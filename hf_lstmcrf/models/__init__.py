@@ -1,1 +1,5 @@
-"""All that a checkpoint carries as remote code. Flat, and imported only as `from .sibling import Name`."""
+"""The models, in portable torch. A checkpoint carries these files as remote code.
+
+transformers copies them into one flat folder, so they import each other only as `from .sibling import Name`, and
+import nothing else of the package.
+"""

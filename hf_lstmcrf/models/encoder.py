@@ -1,17 +1,18 @@
-"""From words to vectors in context: word vectors and characters, then the BiLSTM."""
+"""The encoder: word vectors and a character CNN, followed by the BiLSTM."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from .batch import Packing
+from .batch import PackedBatch, Packing
 from .configuration_lstmcrf import LstmCrfConfig
 from .ops import at_least_float32, full_precision, operation
-from .word_ids import ALPHABET, SHAPES, UNK_ID
+from .word_ids import NUM_CHAR_IDS, NUM_SHAPES, UNK_ID
 
+# The dimension of the embedding of a word's shape.
 SHAPE_SIZE = 16
 
-# Where words are dropped at all, their learned vectors are dropped this often. Else the model learns names by heart.
+# The word dropout of the learned embeddings, if there is word dropout at all. Without it the model memorises names.
 _LEARNED_DROPOUT = 0.5
 
 
@@ -20,76 +21,109 @@ def run_lstm(
     inputs: Tensor,
     index: Tensor,
     layout: Packing,
-    fixed: int = 0,
-    rough: bool = False,
+    frozen_columns: int = 0,
+    quantized: bool = False,
     head: Tensor | None = None,
 ) -> Tensor:
-    """Run a one-layer BiLSTM over the rows `inputs[index]`, and give its states `(rows, 2 * hidden_size)`.
+    """Run a one-layer BiLSTM over the rows `inputs[index]`.
 
-    The kernels project each row of `inputs` once, however often `index` names it, and spend nothing on the gradient
-    of its first `fixed` columns. `rough` lets them err by about 1e-4 for speed. With a `head`, the result is
-    `states @ head.T`, for which they need not store the states.
+    Args:
+        lstm: The layer.
+        inputs: `(distinct rows, input_size)`. The kernel projects each row once, however often `index` names it.
+        index: `(rows,)`.
+        layout: Where each sequence lies in `index`.
+        frozen_columns: How many of the first columns of `inputs` need no gradient.
+        quantized: Whether the kernel may multiply in int16, with an error of about 1e-4.
+        head: `(outputs, 2 * hidden_size)`, a projection of the states. With it the kernel need not store them.
+
+    Returns:
+        The states `(rows, 2 * hidden_size)` or, with a head, `states @ head.T`.
+
+    Raises:
+        ValueError: If `index` and `layout` have different numbers of rows.
     """
-    if len(index) != layout.offsets[-1]:  # the kernels check no index
+    if len(index) != layout.offsets[-1]:  # the kernels do not check bounds
         raise ValueError(f"the sequences have {layout.offsets[-1]} rows, but there are {len(index)} inputs")
     if len(index) == 0:
         return inputs.new_zeros(0, 2 * lstm.hidden_size) if head is None else head.new_zeros(0, len(head))
-    return bilstm(inputs, lstm, index, layout, fixed, rough, head)
+    return bilstm(inputs, lstm, index, layout, frozen_columns, quantized, head)
 
 
 @operation
 def bilstm(
-    inputs: Tensor, lstm: nn.LSTM, index: Tensor, layout: Packing, fixed: int, rough: bool, head: Tensor | None
+    inputs: Tensor,
+    lstm: nn.LSTM,
+    index: Tensor,
+    layout: Packing,
+    frozen_columns: int,
+    quantized: bool,
+    head: Tensor | None,
 ) -> Tensor:
-    rows, _, sizes = layout.by_time
+    """Return what `run_lstm` describes, for one row or more."""
+    rows, _, batch_sizes = layout.by_time
     order = torch.as_tensor(rows, device=inputs.device)
-    packed = PackedSequence(inputs.to(next(lstm.parameters()).dtype)[index[order]], torch.tensor(sizes))
+    dtype = lstm.all_weights[0][0].dtype  # a DataParallel replica has no parameters()
+    packed = PackedSequence(inputs.to(dtype)[index[order]], torch.tensor(batch_sizes))
     with torch.autocast("cpu", enabled=False):  # nn.LSTM fails under it
-        out = lstm(packed)[0].data
-    states = torch.empty_like(out).index_copy(0, order, out)
+        time_major = lstm(packed)[0].data
+    states = torch.empty_like(time_major).index_copy(0, order, time_major)
     with full_precision(states):
         return states if head is None else at_least_float32(states) @ head.T
 
 
-def project_characters(embedded: Tensor, windows: Tensor) -> Tensor:
+def project_characters(embeddings: Tensor, windows: Tensor) -> Tensor:
     """Return `(characters, 3, filters)`: what each character adds to the filters from each position of a window."""
-    with full_precision(embedded):
-        return nn.functional.linear(embedded, windows).view(len(embedded), 3, -1)
+    with full_precision(embeddings):
+        return nn.functional.linear(embeddings, windows).view(len(embeddings), 3, -1)
 
 
 @operation
 def character_cnn(embeddings: Tensor, windows: Tensor, char_ids: Tensor) -> Tensor:
-    """Return `(words, filters)`: a convolution of width 3 with max pooling (Ma and Hovy, 2016)."""
+    """Return `(words, filters)`: a convolution of width 3 with max pooling (Ma and Hovy, 2016).
+
+    `embeddings` is `(characters, size)`, `windows` `(3 * filters, size)` and `char_ids` `(words, CHAR_WIDTH)`.
+    """
     table = project_characters(embeddings, windows)
-    values = table[char_ids[:, :-2], 0] + table[char_ids[:, 1:-1], 1] + table[char_ids[:, 2:], 2]
-    past_end = char_ids[:, 2:] == 0
-    past_end[:, 0] = False
-    return values.masked_fill(past_end[..., None], -torch.inf).max(1).values
+    activations = table[char_ids[:, :-2], 0] + table[char_ids[:, 1:-1], 1] + table[char_ids[:, 2:], 2]
+    ends_in_padding = char_ids[:, 2:] == 0
+    ends_in_padding[:, 0] = False  # an empty word still needs one window
+    return activations.masked_fill(ends_in_padding[..., None], -torch.inf).max(1).values
 
 
 @operation
-def dropout(values: Tensor, share: float) -> Tensor:
-    return nn.functional.dropout(values, share)
+def dropout(values: Tensor, probability: float) -> Tensor:
+    """Return `values` after dropout."""
+    return nn.functional.dropout(values, probability)
 
 
 class CharacterEncoder(nn.Module):
-    """Turns rows of `spell` into vectors of `filters + SHAPE_SIZE` numbers."""
+    """Encodes a word's characters with a CNN, and its shape with an embedding."""
 
     def __init__(self, size: int, filters: int) -> None:
         super().__init__()
-        self.embeddings = nn.Embedding(ALPHABET, size)
+        self.embeddings = nn.Embedding(NUM_CHAR_IDS, size)
         self.windows = nn.Linear(size, 3 * filters, bias=False)
-        self.shapes = nn.Embedding(SHAPES, SHAPE_SIZE)
+        self.shapes = nn.Embedding(NUM_SHAPES, SHAPE_SIZE)
 
     def forward(self, char_ids: Tensor) -> Tensor:
-        """Encode `(words, WIDTH)` ids."""
+        """Return `(words, filters + SHAPE_SIZE)` for `char_ids` `(words, CHAR_WIDTH)`."""
         shapes = nn.functional.embedding(char_ids[:, 0], self.shapes.weight)
         pooled = character_cnn(self.embeddings.weight, self.windows.weight, char_ids)
         return torch.cat([pooled.tanh().to(shapes.dtype), shapes], 1)
 
 
+def quantize_rows(vectors: Tensor) -> tuple[Tensor, Tensor]:
+    """Return `vectors` `(rows, size)` as int8, and the scale `(rows,)` that restores each row."""
+    vectors = vectors.detach().float()
+    scale = vectors.abs().amax(1) / 127
+    return (vectors / scale.clamp_min(1e-30)[:, None]).round_().to(torch.int8), scale
+
+
 class FrozenTable(nn.Module):
-    """Row `i` is `weight[i] * scale[i]`. Both are buffers, which no optimiser walks and no loader thaws."""
+    """A frozen int8 embedding, whose row `i` is `weight[i] * scale[i]`.
+
+    Both are buffers, since `from_pretrained` would make a frozen parameter trainable again.
+    """
 
     weight: Tensor
     scale: Tensor
@@ -101,15 +135,13 @@ class FrozenTable(nn.Module):
         self.register_buffer("scale", torch.zeros(num_embeddings))
 
     def assign(self, vectors: Tensor) -> None:
-        """Replace the table by `vectors`, of any number of rows, each rounded to 255 levels."""
-        vectors = vectors.detach().float()
-        scale = vectors.abs().amax(1) / 127
-        self.weight = (vectors / scale.clamp_min(1e-30)[:, None]).round_().to(self.weight.device, torch.int8)
-        self.scale = scale.to(self.scale)
+        """Replace the table by the quantized `vectors` `(any number of rows, embedding_dim)`."""
+        weight, scale = quantize_rows(vectors)
+        self.weight, self.scale = weight.to(self.weight.device), scale.to(self.scale)
         self.num_embeddings = len(vectors)
 
     def forward(self, ids: Tensor) -> Tensor:
-        """Give the vectors of `ids`."""
+        """Return the vectors `(*ids.shape, embedding_dim)`."""
         scale = torch.embedding(self.scale.view(-1, 1), ids)
         return torch.embedding(self.weight, ids).to(scale.dtype).mul_(scale)
 
@@ -118,7 +150,7 @@ class FrozenTable(nn.Module):
 
 
 class Encoder(nn.Module):
-    """A word's input depends on the word alone, so it is computed once for each distinct word."""
+    """The embeddings and the BiLSTM. A word's embedding depends on the word alone, and is computed once a batch."""
 
     def __init__(self, config: LstmCrfConfig) -> None:
         super().__init__()
@@ -127,49 +159,50 @@ class Encoder(nn.Module):
         self.vectors: nn.Embedding | FrozenTable = table(config.vocab_size, config.vector_size)
         self.learned = nn.Embedding(config.learned_words, config.learned_size) if config.learned_size else None
         self.characters = CharacterEncoder(config.char_size, config.char_filters) if config.char_filters else None
-        width = config.vector_size + config.learned_size + (config.char_filters and config.char_filters + SHAPE_SIZE)
+        character_size = config.char_filters + SHAPE_SIZE if config.char_filters else 0
+        input_size = config.vector_size + config.learned_size + character_size
         self.layers = nn.ModuleList(
-            nn.LSTM(2 * config.hidden_size if layer else width, config.hidden_size, bidirectional=True)
+            nn.LSTM(2 * config.hidden_size if layer else input_size, config.hidden_size, bidirectional=True)
             for layer in range(config.num_hidden_layers)
         )
 
-    def forward(
-        self,
-        vector_ids: Tensor,
-        char_ids: Tensor,
-        index: Tensor,
-        layout: Packing,
-        rough: bool = False,
-        head: Tensor | None = None,
-    ) -> list[Tensor]:
-        """Give the distinct words' inputs, then each layer's states, for the sentences that `index` spells in them.
+    def forward(self, batch: PackedBatch, quantized: bool = False, head: Tensor | None = None) -> list[Tensor]:
+        """Return the embeddings `(distinct words, input_size)`, then each layer's states `(words, 2 * hidden_size)`.
 
-        `rough` and, for the last layer, `head` are those of `run_lstm`.
+        `quantized` and `head` are those of `run_lstm`. The head applies to the last layer.
         """
-        # Dropout's noise is a thousand times that of the rounding.
-        rough = rough or (self.training and self.config.dropout > 0)
-        vector_ids = self._forget(vector_ids, self.config.word_dropout)
-        parts = [self.vectors(vector_ids)]
+        device = self.vectors.weight.device
+        vector_ids, char_ids, index = (
+            torch.from_numpy(ids).to(device) for ids in (batch.vector_ids, batch.char_ids, batch.index)
+        )
+        # Dropout's noise is a thousand times that of quantization.
+        quantized = quantized or (self.training and self.config.dropout > 0)
+
+        vector_ids = self._drop_words(vector_ids, self.config.word_dropout)
+        parts = [self.vectors(vector_ids[None]).squeeze(0)]  # Trainer's NEFTune hook expects a batch axis
         if self.learned is not None:
-            own = vector_ids.masked_fill(vector_ids >= self.learned.num_embeddings, UNK_ID)
-            parts.append(self.learned(self._forget(own, _LEARNED_DROPOUT if self.config.word_dropout else 0)))
+            learned_ids = vector_ids.masked_fill(vector_ids >= self.learned.num_embeddings, UNK_ID)
+            learned_ids = self._drop_words(learned_ids, _LEARNED_DROPOUT if self.config.word_dropout else 0)
+            parts.append(self.learned(learned_ids))
         if self.characters is not None:
             parts.append(self.characters(char_ids))
-        states = [torch.cat(parts, 1)]
-        fixed = 0 if parts[0].requires_grad else self.config.vector_size
-        for number, layer in enumerate(self.layers, 1):
-            assert isinstance(layer, nn.LSTM)
-            if number > 1:
-                index, fixed = torch.arange(len(index), device=index.device), 0
-            last = head if number == len(self.layers) else None
-            states.append(run_lstm(layer, self.drop(states[-1]), index, layout, fixed, rough, last))
-        return states
 
-    def _forget(self, ids: Tensor, share: float) -> Tensor:
-        if not (self.training and share):
-            return ids
-        return ids.masked_fill(torch.rand(len(ids), device=ids.device) < share, UNK_ID)
+        outputs = [torch.cat(parts, 1)]
+        frozen_columns = 0 if parts[0].requires_grad else self.config.vector_size
+        for depth, layer in enumerate(self.layers, 1):
+            assert isinstance(layer, nn.LSTM)
+            if depth > 1:
+                index, frozen_columns = torch.arange(len(index), device=device), 0
+            inputs, layer_head = self.drop(outputs[-1]), head if depth == len(self.layers) else None
+            outputs.append(run_lstm(layer, inputs, index, batch.layout, frozen_columns, quantized, layer_head))
+        return outputs
 
     def drop(self, values: Tensor) -> Tensor:
-        """Apply the model's dropout."""
+        """Return `values` after the model's dropout, which acts in training only."""
         return dropout(values, self.config.dropout) if self.training and self.config.dropout else values
+
+    def _drop_words(self, ids: Tensor, probability: float) -> Tensor:
+        """In training, replace each id by the unknown word's with `probability`."""
+        if not (self.training and probability):
+            return ids
+        return ids.masked_fill(torch.rand(len(ids), device=ids.device) < probability, UNK_ID)

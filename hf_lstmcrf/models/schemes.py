@@ -1,4 +1,4 @@
-"""Tag schemes: what a tag's name means, and the spans that a run of tags stands for."""
+"""Tag schemes: what a tag's name means, the spans that tags mark, and the CRF's states and legal transitions."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -7,51 +7,61 @@ from typing import NamedTuple
 import numpy as np
 
 OUTSIDE = "O"
+# The label id of a word whose tag is unknown.
+IGNORE_INDEX = -100
 
-# Every scheme's prefix, as its role in BIOES.
+# The prefixes of all schemes (IOB, BIOES, BILOU, BMES), each with its BIOES equivalent.
 _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
 
 
 class Span(NamedTuple):
-    """The words `start` to `end - 1` form one entity of `type`."""
+    """An entity of `type` that covers the words `start` to `end - 1`."""
 
     start: int
     end: int
     type: str
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=8192)
 def split_tag(tag: str) -> tuple[str, str] | None:
-    """Give a tag's role (one of B, I, O, E and S) and its type, or None for a plain tag such as `NOUN`."""
+    """Return a tag's role (B, I, O, E or S) and its entity type, or None for a plain tag such as `NOUN`."""
     if tag == OUTSIDE:
         return OUTSIDE, ""
-    prefix, _, kind = tag.partition("-")
-    return (_ROLES[prefix], kind) if prefix in _ROLES else None
+    prefix, _, entity_type = tag.partition("-")
+    return (_ROLES[prefix], entity_type) if prefix in _ROLES else None
+
+
+def join_tag(role: str, entity_type: str) -> str:
+    """Return the tag with this role and entity type."""
+    return f"{role}-{entity_type}" if entity_type else role
 
 
 def marks_spans(labels: Iterable[str]) -> bool:
-    """Say whether a set of labels marks spans, as opposed to giving each word a class of its own."""
+    """Return whether a set of labels marks spans, rather than classifying each word on its own."""
     labels = set(labels)
-    # Bare letters such as U and L (upper and lower case) are classes, unless B or I stands among them, or O with no
-    # letter that needs a B before it.
-    only_letters = bool(labels) and labels <= set("MELSUO" if labels & {"M", "L"} else "MELSU")
-    return not only_letters and all(split_tag(label) is not None for label in labels)
+    # Bare letters such as U and L (upper and lower case) are plain classes. They mark spans only beside B or I, or
+    # beside O if none of them (M, L) would need a B before it.
+    are_plain_letters = bool(labels) and labels <= set("MELSUO" if labels & {"M", "L"} else "MELSU")
+    return not are_plain_letters and all(split_tag(label) is not None for label in labels)
 
 
 def types_of(labels: Sequence[str]) -> set[str]:
-    """Give the types of span labels, or plain labels themselves."""
+    """Return the entity types of span labels, or plain labels as they are."""
     if not marks_spans(labels):
         return set(labels)
-    return {parts[1] for label in labels if label != OUTSIDE and (parts := split_tag(label))}
+    return {entity_type for role, entity_type in _split_tags(labels) if role != OUTSIDE}
 
 
-def join_tag(role: str, kind: str) -> str:
-    """Undo `split_tag`."""
-    return f"{role}-{kind}" if kind else role
+def _split_tags(labels: Sequence[str]) -> list[tuple[str, str]]:
+    return [parts for parts in map(split_tag, labels) if parts is not None]
 
 
 def find_spans(tags: Sequence[str]) -> list[Span]:
-    """Read span tags of any scheme as conlleval does: a tag that cannot continue a span opens a new one."""
+    """Return the spans that tags of any scheme mark. As in conlleval, a tag that cannot continue a span opens one.
+
+    Raises:
+        ValueError: If a tag is not a span tag.
+    """
     spans: list[Span] = []
     is_open = False
     for position, tag in enumerate(tags):
@@ -61,87 +71,90 @@ def find_spans(tags: Sequence[str]) -> list[Span]:
         parts = split_tag(tag)
         if parts is None:
             raise ValueError(f"{tag!r} does not mark a span")
-        role, kind = parts
-        if is_open and role in "IE" and kind == spans[-1].type:
-            spans[-1] = Span(spans[-1].start, position + 1, kind)
+        role, entity_type = parts
+        if is_open and role in "IE" and entity_type == spans[-1].type:
+            spans[-1] = Span(spans[-1].start, position + 1, entity_type)
         else:
-            spans.append(Span(position, position + 1, kind))
+            spans.append(Span(position, position + 1, entity_type))
         is_open = role in "BI"
     return spans
 
 
 def write_iob2(spans: Iterable[Span], length: int) -> list[str]:
-    """Give the IOB2 tags of a sentence of `length` words."""
+    """Return the IOB2 tags of a sentence of `length` words with these spans."""
     tags = [OUTSIDE] * length
-    for start, end, kind in spans:
-        tags[start:end] = [join_tag("B", kind)] + [join_tag("I", kind)] * (end - start - 1)
+    for start, end, entity_type in spans:
+        tags[start:end] = [join_tag("B", entity_type)] + [join_tag("I", entity_type)] * (end - start - 1)
     return tags
 
 
-# Which tag may follow which, derived from the label names alone.
-
-
-IGNORE_INDEX = -100
-
-
-def _split(labels: Sequence[str]) -> list[tuple[str, str]]:
-    return [parts for parts in map(split_tag, labels) if parts is not None]
-
-
 def legal_transitions(labels: Sequence[str]) -> np.ndarray:
-    """Give `legal[i, j]`, true if tag `j` may follow tag `i`. The last row is the start, the last column the end."""
+    """Return `legal` `(labels + 1, labels + 1)`, where `legal[i, j]` is true if label `j` may follow label `i`.
+
+    The last row stands for the start of a sentence, and the last column for its end.
+    """
     if not marks_spans(labels):
         return np.ones((len(labels) + 1, len(labels) + 1), bool)
-    tags = _split(labels)
-    has_begin = {kind for role, kind in tags if role == "B"}
-    marks_ends = {"E", "S"} <= {role for role, _ in tags}
-
-    def is_legal(role: str, kind: str, next_role: str, next_kind: str) -> bool:
-        if role in "BI" and next_role in "IE" and kind == next_kind:
-            return True
-        if role in "BI" and marks_ends:
-            return False
-        return next_role not in "IE" or next_kind not in has_begin
-
-    tags.append((OUTSIDE, ""))
-    return np.array([[is_legal(*first, *second) for second in tags] for first in tags])
+    # The start and the end of a sentence behave like O.
+    roles, type_names = map(np.array, zip(*_split_tags(labels), (OUTSIDE, ""), strict=True))
+    types = np.unique(type_names, return_inverse=True)[1]
+    leaves_open, continues = np.isin(roles, ["B", "I"]), np.isin(roles, ["I", "E"])
+    must_continue = leaves_open & ({"E", "S"} <= set(roles))  # the scheme marks each span's end
+    may_open = ~continues | ~np.isin(types, types[roles == "B"])  # without B-X, as in IO, I-X opens a span
+    same_span = leaves_open[:, None] & continues & (types[:, None] == types)
+    return same_span | (~must_continue[:, None] & may_open)
 
 
 class States:
-    """The states of a tagger's chain, and the label that each stands for.
+    """The states of a tagger's CRF, and the label that each stands for.
 
-    IOB2 labels run as BIOES, in which the last word of an entity is marked: that scores better, and makes an entity
-    one run of states. The labels come first, then a closing twin for each but O. Other labels are their own states.
+    IOB2 labels are expanded to BIOES, which scores better and makes an entity exactly one sequence of states. The
+    labels come first, followed by a closing state for each but O: S-X for B-X, and E-X for I-X. Other labels are
+    their own states.
+
+    Attributes:
+        names: The states' names.
+        state_to_label: `(states,)`, each state's label id.
+        legal: The `legal_transitions` of the states.
+        legal_labels: The `legal_transitions` of the labels.
+        is_inside: `(states,)`, true for every state but O.
     """
 
     def __init__(self, labels: Sequence[str]) -> None:
         self.names = list(labels)
-        owners, openers = list(range(len(labels))), list(range(len(labels)))
-        tags = _split(labels) if marks_spans(labels) else []
-        if all(role in "OB" or (role == "I" and ("B", kind) in tags) for role, kind in tags):
-            for label, (role, kind) in enumerate(tags):
+        state_to_label, opening_labels = list(range(len(labels))), list(range(len(labels)))
+        tags = _split_tags(labels) if marks_spans(labels) else []
+        begin_labels = {entity_type: label for label, (role, entity_type) in enumerate(tags) if role == "B"}
+        if all(role in "OB" or (role == "I" and entity_type in begin_labels) for role, entity_type in tags):
+            for label, (role, entity_type) in enumerate(tags):
                 if role != OUTSIDE:
-                    self.names.append(join_tag("S" if role == "B" else "E", kind))
-                    owners.append(label)
-                    openers[label] = tags.index(("B", kind))
-        self.labels = np.array(owners)
-        self.legal = legal_transitions(self.names)
+                    self.names.append(join_tag("S" if role == "B" else "E", entity_type))
+                    state_to_label.append(label)
+                    opening_labels[label] = begin_labels[entity_type]
+        self.state_to_label, self._opening_labels = np.array(state_to_label), np.array(opening_labels)
+        self.legal, self.legal_labels = legal_transitions(self.names), legal_transitions(labels)
         self.is_inside = np.array(self.names) != OUTSIDE
-        self._openers, self._legal_labels = np.array(openers), legal_transitions(labels)
 
-    def mend(self, labels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """Read an `I-` label that opens an entity as `B-`, as conlleval does. `offsets` bounds the sentences."""
-        before = np.concatenate([[0], labels])
-        before[offsets] = len(self._openers)
-        before = before[:-1]
-        known = np.flatnonzero((labels != IGNORE_INDEX) & (before != IGNORE_INDEX))
-        wrong = known[~self._legal_labels[before[known], labels[known]]]
-        mended = labels.copy()
-        mended[wrong] = self._openers[labels[wrong]]
-        return mended
+    def by_label(self, labels: Sequence[str]) -> dict[tuple[str, bool], int]:
+        """Return each state's index, keyed by its label's name in `labels` and by whether it is the closing state."""
+        return {(labels[label], state >= len(labels)): state for state, label in enumerate(self.state_to_label)}
+
+    def repair(self, label_ids: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """Return `label_ids` `(words,)` with B-X for each I-X that opens an entity, as conlleval reads it.
+
+        `offsets` `(sentences + 1,)` are the bounds of the sentences.
+        """
+        previous = np.concatenate([[0], label_ids])
+        previous[offsets] = len(self._opening_labels)  # the row of the sentence start
+        previous = previous[:-1]
+        known = np.flatnonzero((label_ids != IGNORE_INDEX) & (previous != IGNORE_INDEX))
+        illegal = known[~self.legal_labels[previous[known], label_ids[known]]]
+        repaired = label_ids.copy()
+        repaired[illegal] = self._opening_labels[label_ids[illegal]]
+        return repaired
 
 
 @lru_cache(maxsize=32)
 def states_of(labels: tuple[str, ...]) -> States:
-    """Give the states for `labels`, built once."""
+    """Return the states for `labels`, from a cache."""
     return States(labels)

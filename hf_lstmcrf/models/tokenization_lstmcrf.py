@@ -1,152 +1,197 @@
 """The tagger's tokenizer: one token a word, with the word's characters."""
 
 import copy
-from collections.abc import Iterable, Sequence
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, pairwise
-from json import JSONDecodeError
 from typing import Any, Self
 
 import numpy as np
 from tokenizers import Encoding, Regex, Tokenizer, models, pre_tokenizers
 from transformers import BatchEncoding, TokenizersBackend
+from transformers.utils import cached_file, is_torch_tensor, to_py_obj
 
-from .splitter import WORD_PATTERN, replace_surrogates, sentence_starts
-from .word_ids import CHAR_WIDTH, PAD, PAD_ID, UNK, encode_words, index_words
+from .pretrained import hub_options
+from .splitter import WORD_PATTERN, sentence_starts
+from .word_ids import CHAR_WIDTH, PAD, PAD_ID, UNK, UNK_ID, encode_words, index_words, replace_surrogates
 
-
-def _positions(text: str, encoding: Encoding) -> list[int]:
-    """Give each token's place in its sentence, and 0 for padding."""
-    mask = encoding.attention_mask
-    starts = [start for (start, _), real in zip(encoding.offsets, mask, strict=True) if real]
-    bounds = [*sentence_starts(text, starts), len(starts)]
-    places = chain.from_iterable(range(after - first) for first, after in pairwise(bounds))
-    return [next(places) if real else 0 for real in mask]
+# The inputs that transformers does not pad, each with its padding value.
+_EXTRA_INPUTS = {"vector_ids": PAD_ID, "position_ids": 0, "document_ids": 0, "char_ids": [0] * CHAR_WIDTH}
 
 
 class LstmCrfTokenizer(TokenizersBackend):
-    """Gives one token a word, whether it splits a text itself or takes words as they are.
+    """A tokenizer with one token a word, whether it splits a text itself or is given the words.
 
-    Beside `input_ids` (the exact spelling, or the unknown token) there are `vector_ids` (the nearest spelling that the
-    vocabulary has: exact, else lower case, else with digits as 0) and `char_ids`. The two kinds of id are apart since
-    the stock pipeline writes an entity's text from `input_ids`. A raw text also gets `position_ids`, which start
-    again with each of its sentences, and `document_ids`, which make it one document.
+    It returns `input_ids` (the exact spelling, or the unknown token), `vector_ids` (the first spelling that the
+    vocabulary has: exact, lower case, or lower case with digits as 0) and `char_ids`. The first two are separate
+    because the stock pipeline decodes an entity's text from `input_ids`. A raw text also gets `position_ids`, which
+    restart at each sentence, and `document_ids`, which make it one document.
     """
 
-    # No __init__: transformers rebuilds a subclass that has one as an empty tokenizer.
+    # No __init__: transformers reloads a subclass that has one as an empty tokenizer.
     model_input_names = ["input_ids", "vector_ids", "char_ids", "attention_mask"]
 
     @classmethod
     def from_words(cls, words: Iterable[str], pattern: str = WORD_PATTERN) -> Self:
-        """Build a tokenizer whose vocabulary is padding, the unknown token, then the distinct `words` in order.
+        """Build a tokenizer.
 
-        `pattern` matches each word of a raw text, and no space.
+        Args:
+            words: The vocabulary, which follows the padding and unknown tokens. Repeats are ignored.
+            pattern: A regular expression that matches each word of a raw text, and no space.
+
+        Returns:
+            The tokenizer.
         """
-        vocabulary = {word: number for number, word in enumerate(dict.fromkeys(chain([PAD, UNK], words)))}
+        vocabulary = {word: index for index, word in enumerate(dict.fromkeys(chain([PAD, UNK], words)))}
         # No piece starts with this prefix, so WordPiece keeps words whole. With WordLevel the pipeline would
-        # take a word that touches the one before it for a sub-word.
+        # take a word that touches the one before it for a subword.
         backend = Tokenizer(models.WordPiece(vocabulary, unk_token=UNK, continuing_subword_prefix="\n"))
         backend.pre_tokenizer = pre_tokenizers.Split(Regex(pattern), "removed", invert=True)
         return cls(tokenizer_object=backend, pad_token=PAD, unk_token=UNK, split_special_tokens=True)
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
-        """Load as any tokenizer does, but raise `OSError` for a file that is missing or cut short."""
+        """Load a tokenizer from a folder or a Hub repository. The arguments are those of transformers.
+
+        Returns:
+            The tokenizer.
+
+        Raises:
+            OSError: If a file is missing or damaged, or holds another kind of tokenizer.
+        """
         name = pretrained_model_name_or_path
         try:
-            return super().from_pretrained(name, *args, **kwargs)
-        except (JSONDecodeError, UnicodeDecodeError) as error:
-            raise OSError(f"{name}: a tokenizer file is cut short or damaged ({error})") from error
+            tokenizer = super().from_pretrained(name, *args, **kwargs)
+            backend = tokenizer.backend_tokenizer
+            special_ids = tokenizer.pad_token_id, backend.model.token_to_id(PAD), backend.model.token_to_id(UNK)
+            if special_ids != (PAD_ID, PAD_ID, UNK_ID) or backend.pre_tokenizer is None:
+                raise ValueError(f"a tagger's tokenizer starts with {PAD} and {UNK}, and has a pre-tokenizer")
+        except OSError:
+            raise
+        except Exception as error:  # the tokenizers library raises no narrower class
+            for file in ("tokenizer.json", "tokenizer_config.json"):
+                cached_file(name, file, **hub_options(kwargs))  # raises an OSError that names a missing file
+            cause = " ".join(str(error).split())
+            raise OSError(f"{name}: a tokenizer file is cut short or damaged ({cause:.200})") from error
+        return tokenizer
 
-    @classmethod
-    def _from_pretrained(cls, files: dict[str, Any], name: Any, *args: Any, **kwargs: Any) -> Self:
-        # transformers would ask for sentencepiece without the first file, and lose the padding without the second.
-        for key, file in (("tokenizer_file", "tokenizer.json"), ("tokenizer_config_file", "tokenizer_config.json")):
-            if not files.get(key):
-                raise OSError(f"{name} has no {file}: save the tokenizer beside the model")
-        return super()._from_pretrained(files, name, *args, **kwargs)
+    def vocab_hash(self) -> str:
+        """Return a hash of the words in the order of their ids. Added tokens do not change it.
+
+        Raises:
+            ValueError: If the ids have a gap, as after an edit by hand.
+        """
+        backend = self.backend_tokenizer
+        words = list(map(backend.model.id_to_token, range(backend.get_vocab_size(with_added_tokens=False))))
+        if None in words:
+            raise ValueError(f"the tokenizer is damaged: no word has the id {words.index(None)}")
+        return hashlib.sha256("\0".join(words).encode()).hexdigest()[:16]
 
     def split_words(self, text: str) -> list[tuple[str, tuple[int, int]]]:
-        """Give the words of a text, each with its start and end."""
+        """Return the words of a text, each as `(word, (start, end))`."""
         return self.backend_tokenizer.pre_tokenizer.pre_tokenize_str(replace_surrogates(text))
 
     def encode_words(self, words: Sequence[str]) -> dict[str, np.ndarray]:
-        """Give the model's inputs for each word, with no batch axis."""
+        """Return `input_ids` and `vector_ids` `(words,)`, and `char_ids` `(words, 20)`."""
         return encode_words(self.backend_tokenizer, words)
 
     def _encode_plus(
         self, text: Any, text_pair: Any = None, *, is_split_into_words: bool = False, **options: Any
     ) -> BatchEncoding:
+        # This hook is private, but is the only one that both `__call__` and `encode` go through.
         if text_pair is not None:
             raise ValueError("a tagger takes single texts, not pairs")
         tensor_type = options.pop("return_tensors", None)
-        batched = not isinstance(text, str) and (not is_split_into_words or (text and not isinstance(text[0], str)))
-        texts = list(text) if batched else [text]
+        is_batch = not isinstance(text, str) and (not is_split_into_words or (text and not isinstance(text[0], str)))
+        texts = list(text) if is_batch else [text]
         if not texts:
             return BatchEncoding({name: [] for name in self.model_input_names})
 
-        # A backend for this call alone: it shares the vocabulary, but no added token or pre-tokenizer cuts a given
+        # A backend for this call alone. It shares the vocabulary, but no added token or pre-tokenizer cuts a given
         # word, and no other thread changes its padding.
-        plain = copy.copy(self)
-        plain._tokenizer = Tokenizer(self.backend_tokenizer.model)
-        given = texts
+        local = copy.copy(self)
+        local._tokenizer = Tokenizer(self.backend_tokenizer.model)
+        backend_input = texts
         if is_split_into_words:
-            given = [[word or " " for word in words] for words in texts]
+            backend_input = [[word or " " for word in words] for words in texts]  # "" would give no token
         else:
-            plain._tokenizer.pre_tokenizer = self.backend_tokenizer.pre_tokenizer
-        batch = TokenizersBackend._encode_plus(plain, given, is_split_into_words=is_split_into_words, **options)
-
-        words: list[str] = []
-        sources = batch.get("overflow_to_sample_mapping", range(len(texts)))
-        for source, encoding in zip(sources, batch.encodings, strict=True):
-            own, places = texts[source], zip(encoding.word_ids, encoding.offsets, strict=True)
-            words += [own[n] if is_split_into_words else own[a:b] for n, (a, b) in places if n is not None]
-        real = np.array([flag for encoding in batch.encodings for flag in encoding.attention_mask], bool)
-        bounds = np.cumsum([len(encoding) for encoding in batch.encodings])[:-1]
-        distinct, index = index_words(words)
-        for name, values in self.encode_words(distinct).items():
-            flat = np.zeros((len(real), *values.shape[1:]), np.int64)
-            flat[real] = values[index]
-            batch[name] = [rows if tensor_type else rows.tolist() for rows in np.split(flat, bounds)]
-        if not is_split_into_words:
-            batch["position_ids"] = [
-                _positions(texts[n], each) for n, each in zip(sources, batch.encodings, strict=True)
-            ]
-            batch["document_ids"] = [each.attention_mask for each in batch.encodings]
+            local.backend_tokenizer.pre_tokenizer = self.backend_tokenizer.pre_tokenizer
+        batch = TokenizersBackend._encode_plus(local, backend_input, is_split_into_words=is_split_into_words, **options)
+        self._add_inputs(batch, texts, is_split_into_words, as_arrays=bool(tensor_type))
 
         if tensor_type:
-            if "offset_mapping" in batch:  # an empty text must keep this axis, or the pipeline cannot batch it
-                batch["offset_mapping"] = [np.array(each, np.int64).reshape(-1, 2) for each in batch["offset_mapping"]]
+            if "offset_mapping" in batch:  # an empty text must keep the last axis, or the pipeline cannot batch it
+                batch["offset_mapping"] = [np.array(row, np.int64).reshape(-1, 2) for row in batch["offset_mapping"]]
             return batch.convert_to_tensors(tensor_type)
-        if batched or "overflow_to_sample_mapping" in batch:
+        if is_batch or "overflow_to_sample_mapping" in batch:
             return batch
-        return BatchEncoding({name: values[0] for name, values in batch.items()}, batch.encodings)
+        return BatchEncoding({name: rows[0] for name, rows in batch.items()}, batch.encodings)
 
-    def pad(self, encoded_inputs: Any, *args: Any, **options: Any) -> BatchEncoding:
-        """Pad as any tokenizer does."""
-        tensor_type = options.pop("return_tensors", None)
-        if not tensor_type or not isinstance(encoded_inputs, list):
-            return super().pad(encoded_inputs, *args, return_tensors=tensor_type, **options)
-        # A collator's call. Torch would take longer over the nested lists of characters than the model over the batch.
-        batch = super().pad(encoded_inputs, *args, **options)
-        rows = batch.get("char_ids")
-        if rows and isinstance(rows, list) and isinstance(rows[0], list):
-            batch["char_ids"] = [
-                np.fromiter(chain.from_iterable(row), np.int64, len(row) * CHAR_WIDTH).reshape(-1, CHAR_WIDTH)
-                for row in rows
+    def _add_inputs(self, batch: BatchEncoding, texts: list, is_split_into_words: bool, as_arrays: bool) -> None:
+        """Add the model's inputs to a batch that the backend has encoded, truncated and padded."""
+        row_texts = [texts[index] for index in batch.get("overflow_to_sample_mapping", range(len(texts)))]
+        words: list[str] = []
+        for text, encoding in zip(row_texts, batch.encodings, strict=True):
+            words += [
+                text[word_id] if is_split_into_words else text[start:end]
+                for word_id, (start, end) in zip(encoding.word_ids, encoding.offsets, strict=True)
+                if word_id is not None
             ]
+        is_word = np.array([flag for encoding in batch.encodings for flag in encoding.attention_mask], bool)
+        row_bounds = np.cumsum([len(encoding) for encoding in batch.encodings])[:-1]
+        distinct, index = index_words(words)
+        for name, ids in self.encode_words(distinct).items():
+            flat = np.zeros((len(is_word), *ids.shape[1:]), np.int64)
+            flat[is_word] = ids[index]
+            batch[name] = [row if as_arrays else row.tolist() for row in np.split(flat, row_bounds)]
+        if not is_split_into_words:
+            batch["position_ids"] = list(map(_position_ids, row_texts, batch.encodings))
+            batch["document_ids"] = [encoding.attention_mask for encoding in batch.encodings]
+
+    def pad(
+        self,
+        encoded_inputs: Any,
+        padding: Any = True,
+        max_length: int | None = None,
+        pad_to_multiple_of: int | None = None,
+        padding_side: str | None = None,
+        *args: Any,
+        **options: Any,
+    ) -> BatchEncoding:
+        """Pad one encoding or a batch, with the tagger's own inputs. The arguments are those of transformers.
+
+        Returns:
+            The padded inputs.
+        """
+        inputs = encoded_inputs
+        if isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], Mapping):
+            inputs = {name: [example[name] for example in inputs] for name in inputs[0]}
+        extra = {name: inputs[name] for name in _EXTRA_INPUTS if name in inputs}
+        stock = {name: inputs[name] for name in inputs if name not in extra} if extra else inputs
+        batch = super().pad(stock, padding, max_length, pad_to_multiple_of, padding_side, *args, **options)
+
+        input_ids = batch["input_ids"]
+        tensor_type = "pt" if is_torch_tensor(input_ids) else "np" if isinstance(input_ids, np.ndarray) else None
+        is_batch = len(input_ids) > 0 and np.ndim(input_ids[0]) > 0
+        lengths = list(map(len, input_ids if is_batch else [input_ids]))
+        on_left = (padding_side or self.padding_side) == "left"
+        for name, values in extra.items():
+            rows: list[Any] = []
+            for row, length in zip(values if is_batch else [values], lengths, strict=True):
+                row = row if isinstance(row, list) else to_py_obj(row)
+                filler = [_EXTRA_INPUTS[name]] * (length - len(row))
+                rows.append(filler + row if on_left else row + filler)
+            if tensor_type and name == "char_ids":
+                # torch would take longer to convert the nested lists than the model takes to run on the batch.
+                rows = [np.fromiter(chain.from_iterable(row), np.int64).reshape(-1, CHAR_WIDTH) for row in rows]
+            batch[name] = rows if is_batch else rows[0]
         return batch.convert_to_tensors(tensor_type)
 
-    def _pad(self, encoded_inputs: Any, *, padding_side: str | None = None, **options: Any) -> dict:
-        length = len(encoded_inputs["input_ids"])
-        padded = super()._pad(encoded_inputs, padding_side=padding_side, **options)
-        missing, on_left = len(padded["input_ids"]) - length, (padding_side or self.padding_side) == "left"
-        for name, filler in (
-            ("vector_ids", PAD_ID),
-            ("position_ids", 0),
-            ("document_ids", 0),
-            ("char_ids", [0] * CHAR_WIDTH),
-        ):
-            if name in padded:
-                rows, filling = list(padded[name]), [filler] * missing
-                padded[name] = filling + rows if on_left else rows + filling
-        return padded
+
+def _position_ids(text: str, encoding: Encoding) -> list[int]:
+    """Return each token's position in its sentence, and 0 for padding."""
+    mask = encoding.attention_mask
+    word_starts = [start for (start, _), is_word in zip(encoding.offsets, mask, strict=True) if is_word]
+    bounds = [*sentence_starts(text, word_starts), len(word_starts)]
+    positions = chain.from_iterable(range(end - start) for start, end in pairwise(bounds))
+    return [next(positions) if is_word else 0 for is_word in mask]

@@ -1,14 +1,21 @@
-"""Cutting a stream into pieces that bound the memory of one run of the network."""
+"""Cutting a stream into chunks, which bound the memory of one run of the network."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
-# More words share more of the work on distinct words, and take more memory (about 1 kB each).
+# A larger chunk shares more of the work on distinct words, and takes more memory (about 1 kB a word).
 WORDS_PER_CHUNK = 120_000
 CHARACTERS_PER_CHUNK = 550_000
+# Emissions, marginals and context features grow with words times states.
+_SCORES_PER_CHUNK = 4_000_000
+
+
+def words_per_chunk(num_states: int) -> int:
+    """Return the number of words in a chunk for a CRF with `num_states` states."""
+    return min(WORDS_PER_CHUNK, _SCORES_PER_CHUNK // num_states)
 
 
 def in_chunks(
@@ -17,32 +24,27 @@ def in_chunks(
     length: Callable[[Any], int] = len,
     key: Callable[[Any], Any] | None = None,
 ) -> Iterator[list[Item]]:
-    """Gather whole items into lists whose lengths add up to about `size`. Neighbours of one `key` stay together."""
-    group: list[Item] = []
-    count = 0
+    """Yield lists of items whose lengths add up to about `size`. Consecutive items with one `key` stay together."""
+    chunk: list[Item] = []
+    total = 0
     for item in items:
-        if count >= size and (key is None or key(item) != key(group[-1])):
-            yield group
-            group, count = [], 0
-        group.append(item)
-        count += length(item) + 1
-    if group:
-        yield group
+        if total >= size and chunk and (key is None or key(item) != key(chunk[-1])):
+            yield chunk
+            chunk, total = [], 0
+        chunk.append(item)
+        total += length(item) + 1
+    if chunk:
+        yield chunk
 
 
-def document_ids(given: Any) -> list[Hashable]:
-    """Give ids that compare by value, as a tensor's items do not. A sentence whose id is missing stands alone."""
-    ids = (each.item() if hasattr(each, "item") else each for each in given)
-    # NaN is not equal to itself, and pandas' NA does not say.
-    return [each if each is not None and (each == each) is True else object() for each in ids]
+def document_chunks(lengths: Sequence[int], documents: Sequence[int], size: int) -> Iterator[slice]:
+    """Yield slices of sentences whose `lengths` add up to about `size`.
 
-
-def whole_documents(
-    sentences: Sequence[Item], ids: Sequence[Hashable], size: int
-) -> Iterator[tuple[Sequence[Item], Sequence[Hashable]]]:
-    """Give passes of sentences with their documents' ids. None parts a document, wherever its sentences stand."""
-    last = {document: number for number, document in enumerate(ids)}
-    reach = [-1, *accumulate(map(last.__getitem__, ids), max)]
-    stretch = list(accumulate(reach[number] < number for number in range(len(ids))))
-    for numbers in in_chunks(range(len(ids)), size, lambda number: len(sentences[number]), stretch.__getitem__):  # type: ignore[arg-type]
-        yield sentences[numbers[0] : numbers[-1] + 1], ids[numbers[0] : numbers[-1] + 1]
+    No slice splits a document, even if its sentences are not consecutive.
+    """
+    last_sentence = {document: index for index, document in enumerate(documents)}
+    # `open_until[i]` is the last sentence of any document that starts before sentence `i`.
+    open_until = [-1, *accumulate(map(last_sentence.__getitem__, documents), max)]
+    blocks = list(accumulate(open_until[index] < index for index in range(len(documents))))
+    for indices in in_chunks(range(len(documents)), size, lengths.__getitem__, blocks.__getitem__):
+        yield slice(indices[0], indices[-1] + 1)

@@ -1,4 +1,4 @@
-"""Showing a text with its entities marked. Whatever the text and the labels hold stays text."""
+"""Highlighting a text's entities in HTML, terminals and notebooks. Markup and control characters are escaped."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,70 +21,70 @@ mark.lstmcrf small { font-size: .7em; font-weight: 700; margin-inline-start: .5e
   unicode-bidi: isolate; white-space: nowrap; }
 """)
 
-# A hue for pages, and the nearest of a terminal's 256 colours.
+# Pairs of a CSS hue and the nearest of a terminal's 256 colours.
 _COLOURS = [(275, 183), (140, 120), (205, 117), (45, 222), (0, 217), (175, 122), (320, 218), (80, 191), (25, 216)]
-_USUAL = {"PER": 0, "PERSON": 0, "LOC": 1, "ORG": 2, "MISC": 3, "DATE": 4, "GPE": 5}
+_COMMON_TYPE_COLOURS = {"PER": 0, "PERSON": 0, "LOC": 1, "ORG": 2, "MISC": 3, "DATE": 4, "GPE": 5}
+
+# A notebook stores its output, and becomes slow with more than this.
+_MAX_TEXTS, _MAX_CHARACTERS = 50, 20_000
+_TRUNCATION_NOTE = "<p><i>Only the start is shown. The list holds all the entities.</i></p>"
 
 
 def highlight_html(text: str, entities: Entities) -> Markup:
-    """Give inline HTML for `STYLE`. Entities are in order, with `start`, `end`, `entity_group` and perhaps `score`."""
+    """Return `text` as inline HTML with its entities marked, for a page that includes `STYLE`.
+
+    The entities are in text order. Each has `start`, `end`, `entity_group` and, optionally, `score`.
+    """
     parts: list[str] = []
-    for piece, entity in _pieces(text, entities):
+    for segment, entity in _segments(text, entities):
         if entity is None:
-            parts.append(escape(piece))
+            parts.append(escape(segment))
         else:
             label = entity["entity_group"]
             title = f' title="score {entity["score"]:.2f}"' if "score" in entity else ""
             opening = f'<mark class="lstmcrf" style="--hue:{_colour(label)[0]}"{title}>'
-            parts.append(f"{opening}{escape(piece)}<small>{escape(escape_controls(label))}</small></mark>")
+            parts.append(f"{opening}{escape(segment)}<small>{escape(escape_controls(label))}</small></mark>")
     return Markup("".join(parts))
 
 
 def paragraph_html(text: str, entities: Entities) -> Markup:
-    """Give `highlight_html` as a paragraph that keeps the text's spaces, line ends and direction."""
+    """Return `highlight_html` as a paragraph that keeps the text's spaces, line ends and direction."""
     return Markup(f'<p class="lstmcrf-text" dir="auto">{highlight_html(text, entities)}</p>\n')
 
 
 def highlight_text(text: str, entities: Entities, *, colour: bool) -> str:
-    """Give a text for a terminal. Without colour, an entity is written `[Riga LOC]`."""
+    """Return `text` with its entities marked for a terminal. Without colour, an entity is written `[Riga LOC]`."""
     parts = []
-    for piece, entity in _pieces(text, entities):
+    for segment, entity in _segments(text, entities):
         if entity is not None:
             label = entity["entity_group"]
             if colour:
                 on, off = f"\x1b[38;5;16;48;5;{_colour(label)[1]}m", "\x1b[0m"
                 # A colour that is on at a line end would fill the rest of the row.
-                piece = on + re.sub(r"\r?\n", f"{off}\n{on}", piece) + f" \x1b[1m{escape_controls(label)}{off}"
+                segment = on + re.sub(r"\r?\n", f"{off}\n{on}", segment) + f" \x1b[1m{escape_controls(label)}{off}"
             else:
-                piece = f"[{piece} {escape_controls(label)}]"
-        parts.append(piece)
+                segment = f"[{segment} {escape_controls(label)}]"
+        parts.append(segment)
     return "".join(parts)
 
 
-def _pieces(text: str, entities: Entities) -> Iterator[tuple[str, Mapping[str, Any] | None]]:
-    done = 0
+def _segments(text: str, entities: Entities) -> Iterator[tuple[str, Mapping[str, Any] | None]]:
+    """Yield the text in escaped segments, each with its entity, or None between entities."""
+    position = 0
     for entity in entities:
-        yield escape_controls(text[done : entity["start"]]), None
-        yield escape_controls(text[max(done, entity["start"]) : entity["end"]]), entity
-        done = max(done, entity["end"])
-    yield escape_controls(text[done:]), None
+        yield escape_controls(text[position : entity["start"]]), None
+        yield escape_controls(text[max(position, entity["start"]) : entity["end"]]), entity
+        position = max(position, entity["end"])
+    yield escape_controls(text[position:]), None
 
 
 def _colour(label: str) -> tuple[int, int]:
-    """A type has the same colour in every run and display."""
-    return _COLOURS[_USUAL.get(label, crc32(ascii(label).encode()) % len(_COLOURS))]
-
-
-# What a Tagger gives: lists that a notebook shows as highlighted text.
-
-
-# A notebook keeps its output, and grows slow with more.
-_MOST_TEXTS, _MOST_CHARACTERS = 50, 20_000
-_MORE = "<p><i>Only the start is shown. The list holds all the entities.</i></p>"
+    """Return a label's hue and terminal colour, which are the same in every run."""
+    return _COLOURS[_COMMON_TYPE_COLOURS.get(label, crc32(ascii(label).encode()) % len(_COLOURS))]
 
 
 class Results(list):
-    """The entities of each of some texts."""
+    """A list with the entities of each text, which a notebook shows as highlighted texts."""
 
     __slots__ = ()
 
@@ -93,11 +93,11 @@ class Results(list):
         return list, (), None, iter(self)
 
     def _repr_html_(self) -> str | None:
-        return _show(self)
+        return _notebook_html(self)
 
 
 class TextEntities(list):
-    """The entities of one text."""
+    """A list of one text's entities, which a notebook shows as highlighted text."""
 
     __slots__ = ("_text",)
     __reduce_ex__ = Results.__reduce_ex__
@@ -107,20 +107,21 @@ class TextEntities(list):
         self._text = text
 
     def _repr_html_(self) -> str | None:
-        return _show([self])
+        return _notebook_html([self])
 
 
-def _show(results: list) -> str | None:
+def _notebook_html(results: list) -> str | None:
+    """Return the start of the highlighted texts, or None to let the notebook show the plain list."""
     parts: list[str] = []
-    room = _MOST_CHARACTERS
+    remaining = _MAX_CHARACTERS
     try:
-        for entities in results[:_MOST_TEXTS]:
-            shown = sorted((entity for entity in entities if entity["end"] <= room), key=itemgetter("start"))
-            parts.append(paragraph_html(entities._text[:room], shown))
-            if (room := room - len(entities._text)) < 0:
+        for entities in results[:_MAX_TEXTS]:
+            shown = sorted((entity for entity in entities if entity["end"] <= remaining), key=itemgetter("start"))
+            parts.append(paragraph_html(entities._text[:remaining], shown))
+            if (remaining := remaining - len(entities._text)) < 0:
                 break
-    except (AttributeError, KeyError, TypeError):  # the caller has changed the list, which is then shown as any other
+    except (AttributeError, KeyError, TypeError):  # the caller has put something else in the list
         return None
-    if room < 0 or len(parts) < len(results):
-        parts.append(_MORE)
+    if remaining < 0 or len(parts) < len(results):
+        parts.append(_TRUNCATION_NOTE)
     return f"<style>{STYLE}</style>\n{''.join(parts)}" if parts else None

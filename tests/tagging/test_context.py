@@ -12,8 +12,8 @@ from transformers import AutoModel, AutoModelForTokenClassification, pipeline
 
 from hf_lstmcrf import Tagger, load_tagged
 from hf_lstmcrf.cli.main import main
-from hf_lstmcrf.models.context import _others
-from hf_lstmcrf.tagging.chunks import whole_documents
+from hf_lstmcrf.models.context import _leave_one_out_pool
+from hf_lstmcrf.tagging.chunks import document_chunks
 
 PERSON, PLACE = "Mr Vorla spoke . Vorla was there .", "We flew to Vorla . Vorla was there ."
 
@@ -72,12 +72,12 @@ def test_each_sentence_needs_an_id(tagger, ids, error):
 
 def test_no_pass_parts_a_document():
     ids = [0, 0, 1, 2, 1, 3, 4, 4, 4]
-    assert [own for _, own in whole_documents(["word"] * 9, ids, 1)] == [[0, 0], [1, 2, 1], [3], [4, 4, 4]]
+    assert [ids[part] for part in document_chunks([4] * 9, ids, 1)] == [[0, 0], [1, 2, 1], [3], [4, 4, 4]]
 
 
 def test_a_pool_is_that_of_the_others_with_the_key():
     values, keys = torch.rand(30, 3), np.random.default_rng(0).integers(-5, 5, 30)
-    for row, found in enumerate(_others(values, keys)):
+    for row, found in enumerate(_leave_one_out_pool(values, keys)):
         others = values[(keys == keys[row]) & (np.arange(30) != row)]
         torch.testing.assert_close(
             found, (others.sum(0) / (len(others) + 1) + 1e-3).sqrt() - 1e-3**0.5, atol=1e-4, rtol=0

@@ -24,7 +24,7 @@ SHAPES = [
 
 
 def session_of(model):
-    from hf_lstmcrf.tagging.onnx_graph import to_onnx
+    from hf_lstmcrf.tagging.onnx_export import to_onnx
 
     onnx.checker.check_model(graph := to_onnx(model), full_check=True)
     return onnxruntime.InferenceSession(graph.SerializeToString())

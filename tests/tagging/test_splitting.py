@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from hf_lstmcrf import LstmCrfTokenizer
 from hf_lstmcrf.models.splitter import WORD_PATTERN, fit_word_pattern
-from hf_lstmcrf.tagging.raw_text import _in_bulk, _words
+from hf_lstmcrf.tagging.raw_text import _split_in_bulk, _split_text
 
 PIECES = [
     *" " * 5,
@@ -29,4 +29,4 @@ PIECES = [
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), max_size=4))
 def test_texts_split_together_as_each_does_alone(pattern, texts):
     tokenizer = LstmCrfTokenizer.from_words([], pattern)
-    assert list(_in_bulk(tokenizer, texts)) == [_words(tokenizer, text) for text in texts]
+    assert list(_split_in_bulk(tokenizer, texts)) == [_split_text(tokenizer, text) for text in texts]
