@@ -1,7 +1,7 @@
 """Document context: a word's emissions are adjusted by what a first decoding found in the rest of its document.
 
 The first decoding's marginals are pooled over words that are alike in some way: the same name, the same phrase, the
-same neighbour. A small network reads those pools and the word's own marginals, and its output is added to the emissions.
+same neighbour. A small network reads those pools and the word's own marginals, and adds to the emissions.
 """
 
 import numpy as np

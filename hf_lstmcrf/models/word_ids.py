@@ -56,7 +56,7 @@ def index_words(words: Iterable[str]) -> tuple[list[str], np.ndarray]:
 
 
 def _word_shape(word: str) -> int:
-    """Return a word's shape: 1 to 4 for letters only, 5 to 7 for letters with other characters, 8 and 9 for the rest."""
+    """Return a word's shape: 1 to 4 for letters only, 5 to 7 for letters among other characters, else 8 or 9."""
     if word.isalpha():
         if word.islower():
             return 1

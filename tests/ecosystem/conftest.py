@@ -6,7 +6,7 @@ from hf_lstmcrf import SkipGramModel
 
 @pytest.fixture
 def saved(tiny, tmp_path):
-    """Save a tiny tagger, and give its folder, the model and the tokenizer."""
+    """Save a tiny tagger, and return its folder, the model and the tokenizer."""
 
     def save(**settings):
         model, tokenizer = tiny(**settings)

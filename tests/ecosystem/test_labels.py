@@ -4,13 +4,13 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForTokenClassification
 
-from hf_lstmcrf import LstmCrfConfig, LstmCrfForTokenClassification
+from hf_lstmcrf import LstmCrfConfig, LstmCrfForTokenClassification, Tagger
 
 TEXT = "Ida flew to Riga in 1996 with Zoë Berg."
 REORDERED = ["I-PER", "B-PER", "O", "I-LOC", "B-LOC"]
 
 
-def chances(model, tokenizer):
+def probabilities(model, tokenizer):
     found = model(**tokenizer(TEXT, return_tensors="pt")).logits[0].softmax(-1)
     return dict(zip(model.config.label_names, found.T, strict=True))
 
@@ -27,7 +27,7 @@ def test_reordered_labels_keep_their_probabilities(saved, kind, given):
     model = kind.from_pretrained(folder, dropout=0.5, **{name: forms[name] for name in given})
     assert {name: getattr(model.config, name) for name in forms} == forms
     assert model.encoder.config.dropout == 0.5 and not model.training
-    torch.testing.assert_close(chances(model, tokenizer), chances(before, tokenizer), rtol=0, atol=1e-4)
+    torch.testing.assert_close(probabilities(model, tokenizer), probabilities(before, tokenizer), rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize("kinds", [["PER"], ["ORG", "PER"], ["ORG", "PER", "LOC"]])
@@ -49,14 +49,14 @@ def test_known_labels_keep_their_weights_and_new_ones_start_small(saved, kinds, 
 
 
 @pytest.mark.parametrize("labels", [["B-X", "I-X", "O"], ["B-X", "I-X", "B-Y", "I-Y", "O"]])
-def test_labels_named_after_loading_bar_their_own_transitions(saved, labels):
+def test_labels_named_after_loading_forbid_their_own_transitions(saved, labels):
     """The order of transformers' run_ner.py."""
     folder, _, tokenizer = saved()
     config = AutoConfig.from_pretrained(folder, num_labels=len(labels), finetuning_task="ner")
     model = AutoModelForTokenClassification.from_pretrained(folder, config=config, ignore_mismatched_sizes=False)
     model.config.label2id = {label: number for number, label in enumerate(labels)}
     model.config.id2label = dict(enumerate(labels))
-    found = chances(model, tokenizer)
+    found = probabilities(model, tokenizer)
     assert found["I-X"][0] < 1e-20 < min(found["I-X"][1], found["B-X"][0], found["O"][0])
 
 
@@ -71,4 +71,30 @@ def test_labels_that_do_not_fit_the_head_are_refused(tiny):
         model.set_labels(["O", "O"])
     model.config.id2label = {0: "O", 1: "B-X"}
     with pytest.raises(ValueError, match="use set_labels"):
-        chances(model, tokenizer)
+        probabilities(model, tokenizer)
+    model.set_labels(["O", "B-X"])
+    assert list(probabilities(model, tokenizer)) == ["O", "B-X"]
+
+
+@pytest.mark.parametrize("outputs", [3, 5, 17])
+def test_a_swapped_classifier_is_refused_until_set_labels_is_called(tiny, outputs, tmp_path):
+    model, tokenizer = tiny()
+    model.classifier = torch.nn.Linear(14, outputs)
+    tagger, words = Tagger(model, tokenizer), [["Riga"] * 9 * 17]
+    for use in (lambda: probabilities(model, tokenizer), lambda: tagger.tag_words(words)):
+        with pytest.raises(ValueError, match="use set_labels"):
+            use()
+    with pytest.raises(ValueError, match="use set_labels"):
+        model.save_pretrained(tmp_path)
+    model.set_labels(["A", "B", "C"])
+    assert set(tagger.tag_words(words)[0]) <= {"A", "B", "C"}
+
+
+def test_the_labels_that_the_head_was_trained_with_are_saved(tiny, tmp_path):
+    model, tokenizer = tiny(["A", "B", "C"])
+    inputs = tokenizer(TEXT, return_tensors="pt")
+    model.train()(**inputs, labels=torch.zeros_like(inputs["input_ids"]))
+    expected = model.eval()(**inputs).logits
+    model.config.id2label = {0: "O", 1: "B-X", 2: "I-X"}
+    model.save_pretrained(tmp_path)
+    assert torch.equal(AutoModelForTokenClassification.from_pretrained(tmp_path)(**inputs).logits, expected)

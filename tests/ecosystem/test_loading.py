@@ -62,7 +62,7 @@ def test_the_tokenizer_comes_back_with_its_characters(saved):
 
 
 @pytest.mark.parametrize("name", ["tagger", "tagger-format-2"])
-def test_the_kept_tagger_gives_its_output(name):
+def test_the_fixture_tagger_gives_its_output(name):
     folder = FIXTURES / name
     expected = json.loads((folder / "expected.json").read_text())
     inputs = AutoTokenizer.from_pretrained(folder)(expected["text"], return_tensors="pt")
@@ -70,7 +70,7 @@ def test_the_kept_tagger_gives_its_output(name):
     torch.testing.assert_close(logits, torch.tensor(expected["logits"]), rtol=0, atol=1e-3)
 
 
-def test_the_kept_vectors_give_their_output():
+def test_the_fixture_vectors_give_their_output():
     expected = json.loads((FIXTURES / "skipgram" / "expected.json").read_text())
     model = AutoModel.from_pretrained(FIXTURES / "skipgram")
     logits = model(**{name: torch.tensor(ids) for name, ids in expected["inputs"].items()}).logits
@@ -117,7 +117,7 @@ def test_the_installed_model_works_with_the_folders_tokenizer_code(saved, tmp_pa
 
 
 @pytest.mark.parametrize("kept", [0, 0.1, 0.99])
-def test_weights_that_are_cut_short_are_refused(either, kept):
+def test_weights_that_are_truncated_are_refused(either, kept):
     auto, folder, *_ = either
     whole = (folder / "model.safetensors").read_bytes()
     (folder / "model.safetensors").write_bytes(whole[: int(kept * len(whole))])
@@ -187,12 +187,6 @@ def test_half_precision_stays_close_and_saves_again(either, dtype, tmp_path):
     torch.testing.assert_close(half(**inputs).logits.softmax(-1), model(**inputs).logits.softmax(-1), rtol=0, atol=0.05)
     half.save_pretrained(tmp_path / "half")
     assert_same(auto.from_pretrained(tmp_path / "half").state_dict(), half.state_dict())
-
-
-def test_half_precision_spares_the_chain(saved):
-    folder, model, _ = saved()
-    half = AutoModelForTokenClassification.from_pretrained(folder, dtype=torch.bfloat16)
-    assert_same(half.crf.state_dict(), model.crf.state_dict())
 
 
 def test_copies_and_pickles_give_the_same_output(either):

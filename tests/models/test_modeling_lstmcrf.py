@@ -42,10 +42,10 @@ def test_logits_are_the_marginals_of_the_loss_and_their_argmax_its_minimum(tiny)
     paths = [path for path in product(names, repeat=4) if write_iob2(find_spans(path), 4) == list(path)]
     paths, inputs = torch.tensor([[names.index(tag) for tag in path] for path in paths]), encode(tokenizer, [words])
     with torch.no_grad():
-        chances = torch.stack([(-4 * model(**inputs, labels=path[None]).loss).exp() for path in paths])
+        probabilities = torch.stack([(-4 * model(**inputs, labels=path[None]).loss).exp() for path in paths])
         logits = model(**inputs).logits[0]
-    assert chances.sum().item() == pytest.approx(1, abs=1e-4)
-    best, marginals = paths[chances.argmax()], torch.einsum("p,ptk->tk", chances, torch.eye(5)[paths])
+    assert probabilities.sum().item() == pytest.approx(1, abs=1e-4)
+    best, marginals = paths[probabilities.argmax()], torch.einsum("p,ptk->tk", probabilities, torch.eye(5)[paths])
     assert torch.equal(logits.argmax(-1), best)
     agree = marginals.argmax(-1) == best
     torch.testing.assert_close(logits.softmax(-1)[agree], marginals[agree], rtol=0, atol=1e-4)
@@ -79,7 +79,7 @@ def test_every_weight_gets_the_gradient_of_the_portable_path(tiny, shape, monkey
     assert all(gradient.abs().sum() > 0 for gradient in found)
 
 
-def test_dropout_drops_its_share_and_keeps_the_mean(tiny):
+def test_dropout_drops_its_fraction_and_keeps_the_mean(tiny):
     ones = torch.ones(999, 101, requires_grad=True)
     dropped = tiny(dropout=0.3)[0].train().encoder.drop(ones)
     assert torch.equal(torch.autograd.grad(dropped.sum(), ones)[0], dropped)
@@ -102,3 +102,19 @@ def test_renaming_the_labels_of_a_trained_head_changes_no_score(tiny, unnamed_fi
     before = model.eval()(**inputs).logits
     model.config.id2label = dict(enumerate(names[unnamed_first]))
     assert torch.equal(model(**inputs).logits, before)
+
+
+def test_forward_does_not_write_to_the_config(tiny):
+    model, tokenizer = tiny(context_size=3, temperature=2.0)
+    before, inputs = model.config.to_dict(), encode(tokenizer, SENTENCES)
+    for is_training in (True, False):
+        model.train(is_training)(**inputs, labels=torch.zeros_like(inputs["input_ids"])).loss.backward()
+    assert model.config.to_dict() == before
+
+
+@pytest.mark.parametrize("name", ["labels", "vector_ids", "char_ids"])
+def test_float_ids_are_refused(tiny, name):
+    model, tokenizer = tiny()
+    inputs = dict(encode(tokenizer, SENTENCES), labels=torch.zeros(4, 7, dtype=torch.long))
+    with pytest.raises(ValueError, match=f"{name} must be integers"):
+        model(**{**inputs, name: inputs[name] + 0.5})

@@ -1,4 +1,5 @@
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -62,3 +63,13 @@ def test_an_added_token_keeps_the_vector_of_its_lower_case_form():
     tokenizer.add_tokens(["The", "Oslo"])
     encoded = tokenizer("The Oslo")
     assert (encoded["input_ids"], encoded["vector_ids"]) == ([3, 4], [2, 4])
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_pad_takes_one_example_a_batch_or_tensors(side):
+    texts, options = ["Ida flew to Riga", "Oslo"], {"padding": "max_length", "max_length": 6, "padding_side": side}
+    assert dict(TOKENIZER.pad(TOKENIZER(texts[0]), **options)) == dict(TOKENIZER(texts[0], **options))
+    expected = dict(TOKENIZER(texts, return_tensors="pt", **options))
+    torch.testing.assert_close(dict(TOKENIZER.pad(TOKENIZER(texts), return_tensors="pt", **options)), expected)
+    examples = [{name: torch.tensor(ids) for name, ids in TOKENIZER(text).items()} for text in texts]
+    torch.testing.assert_close(dict(TOKENIZER.pad(examples, **options)), expected)

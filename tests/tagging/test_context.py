@@ -38,7 +38,7 @@ def test_split(documents):
     return load_tagged(documents)["test"][:]
 
 
-def test_another_sentence_settles_a_name(tagger):
+def test_another_sentence_disambiguates_a_name(tagger):
     assert [[kind for kind, *_ in entities(each)] for each in tagger([PERSON, PLACE])] == [["PER"] * 2, ["LOC"] * 2]
     assert len({each[-1]["entity_group"] for each in tagger([PERSON, PLACE], context=False)}) == 1
 
@@ -58,7 +58,7 @@ def test_one_document_never_affects_another(tagger, test_split):
 
 
 @pytest.mark.parametrize("missing", [None, float("nan"), pandas.NA, "own"])
-def test_a_sentence_without_company_is_tagged_alone(tagger, test_split, missing):
+def test_a_sentence_alone_in_its_document_is_tagged_alone(tagger, test_split, missing):
     words = test_split["tokens"]
     ids = list(range(len(words))) if isinstance(missing, str) else [missing] * len(words)
     assert tagger.find_spans([*words, []], documents=[*ids, 0]) == tagger.find_spans([*words, []])
@@ -70,12 +70,12 @@ def test_each_sentence_needs_an_id(tagger, ids, error):
         tagger.tag_words([["a"], ["b"]], documents=ids)
 
 
-def test_no_pass_parts_a_document():
+def test_no_chunk_splits_a_document():
     ids = [0, 0, 1, 2, 1, 3, 4, 4, 4]
     assert [ids[part] for part in document_chunks([4] * 9, ids, 1)] == [[0, 0], [1, 2, 1], [3], [4, 4, 4]]
 
 
-def test_a_pool_is_that_of_the_others_with_the_key():
+def test_a_pool_is_a_leave_one_out_mean():
     values, keys = torch.rand(30, 3), np.random.default_rng(0).integers(-5, 5, 30)
     for row, found in enumerate(_leave_one_out_pool(values, keys)):
         others = values[(keys == keys[row]) & (np.arange(30) != row)]

@@ -12,7 +12,7 @@ from hf_lstmcrf.models.schemes import Span, find_spans, write_iob2
 WORDS = ["Ida", "flew", "to", "Riga"]
 
 
-def chances(tagger, words):
+def path_probabilities(tagger, words):
     """Each well-formed sequence's probability, the likeliest first, from the training loss and the temperature."""
     names, length = tagger.model.config.label_names, len(words)
     inputs = tagger.tokenizer([words], is_split_into_words=True, return_tensors="pt")
@@ -32,7 +32,7 @@ def tagger(tiny, request):
 
 @pytest.mark.parametrize("recall_bias", [0, 2])
 def test_a_score_is_the_probability_of_the_span(tagger, recall_bias):
-    text, every = " ".join(WORDS), chances(tagger, WORDS)
+    text, every = " ".join(WORDS), path_probabilities(tagger, WORDS)
     entities = tagger(text, recall_bias=recall_bias)
     assert any(" " in entity["word"] for entity in entities)
     for entity in entities:
@@ -43,7 +43,7 @@ def test_a_score_is_the_probability_of_the_span(tagger, recall_bias):
 def test_n_best_is_the_head_of_the_enumeration(tagger):
     sentences = [["Riga"], WORDS, [], WORDS[:2]]
     for words, found in zip(sentences, tagger.n_best(sentences, 7), strict=True):
-        expected = chances(tagger, words)[:7] if words else [([], 1)]
+        expected = path_probabilities(tagger, words)[:7] if words else [([], 1)]
         assert [tags for tags, _ in found] == [tags for tags, _ in expected]
         assert [p for _, p in found] == pytest.approx([p for _, p in expected], abs=1e-4)
 
@@ -51,7 +51,9 @@ def test_n_best_is_the_head_of_the_enumeration(tagger):
 @pytest.mark.parametrize("fixed", [[None, "O", None, None], [None, None, "I-PER", None], ["B-PER", None, None, "O"]])
 def test_fixed_tags_give_the_best_sequences_that_have_them(tagger, fixed):
     agreeing = [
-        pair for pair in chances(tagger, WORDS) if all(a in (None, b) for a, b in zip(fixed, pair[0], strict=True))
+        pair
+        for pair in path_probabilities(tagger, WORDS)
+        if all(a in (None, b) for a, b in zip(fixed, pair[0], strict=True))
     ]
     assert tagger.tag_words([WORDS], fixed=[fixed]) == [agreeing[0][0]]
     second = tagger.n_best([WORDS], 2, fixed=[fixed])[0][1]
@@ -75,7 +77,7 @@ def test_bad_fixed_tags_are_refused(tiny, fixed, cause):
 
 @pytest.mark.parametrize("bias", [-3, -0.5, 0.5, 3])
 def test_recall_bias_is_a_price_on_each_word_outside(tagger, bias):
-    expected = max(chances(tagger, WORDS), key=lambda pair: np.log(pair[1]) - bias * pair[0].count("O"))
+    expected = max(path_probabilities(tagger, WORDS), key=lambda pair: np.log(pair[1]) - bias * pair[0].count("O"))
     assert tagger.tag_words([WORDS], recall_bias=bias) == [expected[0]]
 
 
@@ -85,7 +87,7 @@ def test_calibration_finds_the_temperature_that_made_the_tags(tiny, temperature,
     tagger.model.classifier.weight.data *= scale
     sentences, gold = [], []
     for words in (WORDS[:3], WORDS[1:], WORDS[2:]):
-        paths, weights = zip(*chances(tagger, words), strict=True)
+        paths, weights = zip(*path_probabilities(tagger, words), strict=True)
         sentences += [words] * 1000
         gold += [paths[number] for number in random.choice(len(paths), 1000, p=np.divide(weights, sum(weights)))]
     tagger.model.config.temperature = 1.0
@@ -96,7 +98,7 @@ def test_calibration_finds_the_temperature_that_made_the_tags(tiny, temperature,
 
 @pytest.mark.parametrize("tags", ["B-PER I-PER O B-LOC", "I-PER I-PER O I-LOC", "B-PER E-PER O S-LOC"])
 def test_the_callers_own_spans_are_scored_in_any_scheme(tagger, tags):
-    every = chances(tagger, WORDS)
+    every = path_probabilities(tagger, WORDS)
     expected = {span: sum(p for path, p in every if span in find_spans(path)) for span in find_spans(tags.split())}
     assert dict(tagger.score_spans([WORDS], [tags.split()])[0]) == pytest.approx(expected, abs=1e-4)
 

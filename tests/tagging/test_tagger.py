@@ -7,7 +7,7 @@ import pytest
 import torch
 from transformers import pipeline
 
-from hf_lstmcrf import Tagger, load_tagged
+from hf_lstmcrf import InputError, Tagger, load_tagged
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,7 @@ def test_a_document_is_tagged_as_its_sentences_are(tagger, trained_folder):
         assert [(entity["word"], entity["entity_group"]) for entity in tag("\n\n".join(sentences))] == expected
 
 
-def test_a_text_of_several_passes_keeps_its_offsets(tagger):
+def test_a_text_of_several_chunks_keeps_its_offsets(tagger):
     line = "We flew to Riga. "
     assert [entity["start"] for entity in tagger(line * 12_000)] == list(range(11, len(line) * 12_000, len(line)))
 
@@ -100,7 +100,7 @@ def test_another_models_tokenizer_is_refused(tagger, tiny):
         Tagger(tagger.model, tiny()[1])
 
 
-def test_rounding_does_not_decide_a_near_tie(tiny):
+def test_quantization_does_not_decide_a_near_tie(tiny):
     model, tokenizer = tiny(["A", "B"])
     with torch.no_grad():
         model.classifier.weight[1] = model.classifier.weight[0] + 1e-4 * torch.randn(14)
@@ -108,3 +108,10 @@ def test_rounding_does_not_decide_a_near_tie(tiny):
     tagger, random = Tagger(model, tokenizer), Random(0)
     sentences = [random.choices(["Ida", "flew", "to", "Riga", ".", "1996"], k=3) for _ in range(100)]
     assert tagger.tag_words(40 * sentences)[:100] == tagger.tag_words(sentences)
+
+
+@pytest.mark.parametrize("bias", [float("nan"), float("inf")])
+def test_a_recall_bias_that_is_not_finite_is_refused(tagger, bias):
+    for tag in (tagger, tagger.tag_words, tagger.find_spans):
+        with pytest.raises(InputError, match="finite"):
+            tag([], recall_bias=bias)

@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -8,9 +9,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hf_lstmcrf import Tagger, load_tagged
+from hf_lstmcrf import InputError, Tagger, load_tagged
 from hf_lstmcrf.cli.main import main
 from hf_lstmcrf.models.word_ids import encode
+from hf_lstmcrf.tagging.onnx_export import export, to_onnx
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -24,8 +26,6 @@ SHAPES = [
 
 
 def session_of(model):
-    from hf_lstmcrf.tagging.onnx_export import to_onnx
-
     onnx.checker.check_model(graph := to_onnx(model), full_check=True)
     return onnxruntime.InferenceSession(graph.SerializeToString())
 
@@ -69,8 +69,10 @@ def test_real_sentences_get_the_taggers_tags(trained_folder, shared_data):
 def test_the_snippet_runs_without_torch(trained_folder, tmp_path):
     assert main(["export", str(trained_folder), "--output", str(tmp_path / "my-onnx")]) == 0
     snippet = (Path(__file__).parents[2] / "docs/onnx.md").read_text("utf-8").split("```python\n")[1].split("```")[0]
-    barred = "import sys; sys.modules.update(dict.fromkeys(['torch', 'transformers', 'hf_lstmcrf', 'numba']))\n"
-    printed = subprocess.run([sys.executable, "-c", barred + snippet], cwd=tmp_path, stdout=subprocess.PIPE, check=True)
+    block_imports = "import sys; sys.modules.update(dict.fromkeys(['torch', 'transformers', 'hf_lstmcrf', 'numba']))\n"
+    printed = subprocess.run(
+        [sys.executable, "-c", block_imports + snippet], cwd=tmp_path, stdout=subprocess.PIPE, check=True
+    )
     expected = Tagger.from_pretrained(trained_folder).tag_words(
         [["Ida", "flew", "to", "Riga", "."], ["We", "stayed", "."]]
     )
@@ -82,3 +84,17 @@ def test_an_export_replaces_only_an_export_and_only_on_request(trained_folder, t
     assert main([*command, str(trained_folder), "--overwrite"]) == 1
     assert [main([*command, str(tmp_path / "out"), *more]) for more in ([], [], ["--overwrite"])] == [0, 1, 0]
     assert "pass --overwrite" in capsys.readouterr().err
+
+
+def test_the_documented_install_line_has_the_exports_requirements(tiny, tmp_path):
+    export(Tagger(*tiny()), tmp_path)
+    requirements = (tmp_path / "lstmcrf_inputs" / "requirements.txt").read_text().split()
+    lines = (Path(__file__).parents[2] / "docs/onnx.md").read_text("utf-8").splitlines()
+    assert ["$", "pip", "install", *requirements] in [shlex.split(line) for line in lines if line.startswith("$")]
+    assert "tokenizers<1" in requirements
+
+
+def test_without_onnx_the_error_names_the_extra(tiny, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(InputError, match="onnx extra"):
+        export(Tagger(*tiny()), tmp_path)
