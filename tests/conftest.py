@@ -1,11 +1,31 @@
+import runpy
 from pathlib import Path
 from random import Random
 
 import pytest
 from hypothesis import settings
 
+# huggingface_hub reads its address when it is imported, so this comes first. No test then reaches the real Hub or the
+# user's token and cache. Each worker of pytest-xdist runs this file, and so has a server of its own.
+LOOPBACK = runpy.run_path(str(Path(__file__).parent / "hub" / "loopback.py"))["LoopbackHub"]()
+LOOPBACK.start()
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_unconfigure():
+    LOOPBACK.stop()
+
+
+@pytest.fixture
+def hub():
+    """The stand-in for the Hub, with no repositories. The token is that of the user `ida`."""
+    from huggingface_hub import constants
+
+    assert LOOPBACK.url == constants.ENDPOINT, "huggingface_hub was imported before tests/conftest.py"
+    LOOPBACK.clear()
+    return LOOPBACK
 
 
 @pytest.fixture(scope="session")
@@ -60,7 +80,7 @@ def context_folder(tmp_path_factory, documents):
 
 @pytest.fixture
 def tiny():
-    """Make a small untrained tagger and its tokenizer. Its scores are large, so that the chain matters."""
+    """A factory of small untrained taggers with their tokenizers. Large scores make the transitions matter."""
     import torch
 
     from hf_lstmcrf import LstmCrfConfig, LstmCrfForTokenClassification, LstmCrfTokenizer

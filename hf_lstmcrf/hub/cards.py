@@ -1,6 +1,8 @@
 """Model cards, rendered from what a run measured."""
 
+import json
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,33 +10,30 @@ from typing import TYPE_CHECKING, Any
 from huggingface_hub import EvalResult, ModelCardData
 from jinja2 import Environment, PackageLoader
 
-from ..evaluation.terminal import describe_context
+from ..messages import escape_controls
 from ..sources import name_source
 from .lineage import lineage_of
-from .pushing import CARD_NAMES, MARK, card_mark, card_usage
+from .model_files import ModelFiles, card_mark
 
 if TYPE_CHECKING:  # it imports datasets, which the vectors commands do without
     from .run_summary import SplitSummary
 
 _METRICS = {"f1": "F1", "precision": "Precision", "recall": "Recall", "accuracy": "Accuracy"}
-
-
-def _as_text(value: Any) -> Any:
-    """Escape Markdown in every value but those that a template marks as safe."""
-    if hasattr(value, "__html__") or not isinstance(value, str):
-        return value
-    line = re.sub(r"\s+", " ", value.encode(errors="replace").decode())
-    return re.sub(r"[\\`*_\[\]<>|&~#$]", r"\\\g<0>", line)
-
-
-_TEMPLATES = Environment(
-    loader=PackageLoader("hf_lstmcrf", "hub"), finalize=_as_text, trim_blocks=True, keep_trailing_newline=True
-)
-_TEMPLATES.filters |= {
-    "number": "{:,}".format,
-    "percent": lambda share: f"{100 * share:.2f}",
-    "tagged": describe_context,
+# A card's example, as its imports and its code, by the model's class.
+_USAGE = {
+    "LstmCrfForTokenClassification": (
+        "from hf_lstmcrf import Tagger",
+        'tagger = Tagger.from_pretrained(model_id)\nprint(tagger("Ida flew to Riga."))',
+    ),
+    "SkipGramModel": (
+        "from hf_lstmcrf import SkipGramModel",
+        "model = SkipGramModel.from_pretrained(model_id)\nprint(model.words[0], model.vectors[0])",
+    ),
 }
+_AUTO_USAGE = (
+    "from transformers import AutoModel",
+    "model = AutoModel.from_pretrained(model_id, trust_remote_code=True)",
+)
 
 
 def tagger_card(
@@ -45,66 +44,110 @@ def tagger_card(
     tags: Sequence[str] = (),
     **metadata: Any,
 ) -> str:
-    """Give a tagger's card. The last split with scores is shown in detail. `metadata` is more for the Hub."""
-    lineage, scored = lineage_of(model), [split for split in splits if split.scores]
+    """Return a tagger's card.
+
+    Args:
+        model: The tagger.
+        name: The card's title.
+        splits: The data. The last split that is large enough for scores is shown by type and by tag.
+        recipe: Rows for the table of settings.
+        tags: More tags for the Hub.
+        metadata: More metadata for the Hub, such as `license`. Empty values are left out.
+    """
+    lineage, scored = lineage_of(model), [split for split in splits if split.published_scores]
     sources = [split.source for split in splits if split.source]
     base = lineage.get("base")
-    data = {
+    metadata = {
         "pipeline_tag": "token-classification",
-        "tags": ["hf-lstmcrf", "bilstm-crf", *tags],
-        "datasets": list(dict.fromkeys(each["name"] for each in sources if each["kind"] == "hub")) or None,
+        "tags": ["hf-lstmcrf", "bilstm-crf", *map(escape_controls, tags)],
+        "datasets": [source["name"] for source in sources if source["kind"] == "hub"],
         "base_model": base["name"] if base and base["kind"] == "hub" else None,
         "metrics": list(_METRICS) if scored else None,
-        "model_name": name,
-        "eval_results": [result for split in reversed(scored) for result in _results(split)] or None,
-    }
+        "model_name": escape_controls(name),
+        "eval_results": [result for split in reversed(scored) for result in _eval_results(split)] or None,
+    } | {key: value for key, value in metadata.items() if value}
+    metadata["datasets"] = list(dict.fromkeys(map(dataset_id, metadata["datasets"]))) or None
     return _render(
         "tagger_card.md.jinja",
         model,
         name,
-        data | {key: value for key, value in metadata.items() if value},
+        metadata,
         splits=splits,
         scored=scored,
         recipe=recipe,
         lineage=lineage,
-        is_sample=any(each["kind"] == "sample" for each in sources),
-        is_conll=any(re.fullmatch(r"(?i)(.*/)?conll[-_]?2003", each["name"]) for each in sources),
+        is_sample=any(source["kind"] == "sample" for source in sources),
+        is_conll=any(re.fullmatch(r"(?i)(.*/)?conll[-_]?2003", source["name"]) for source in sources),
     )
 
 
 def vectors_card(model: Any, name: str, seconds: float) -> str:
-    """Give the card of word vectors that took `seconds` to train or import."""
+    """Return the card, titled `name`, of word vectors that took `seconds` to train or import."""
     return _render("vectors_card.md.jinja", model, name, {"tags": ["hf-lstmcrf", "word-embeddings"]}, seconds=seconds)
 
 
+def minimal_card(model: Any, repo_id: str) -> str:
+    """Return a card with no scores, for weights that no run has described."""
+    return (
+        f"---\nlibrary_name: transformers\ntags:\n- hf-lstmcrf\n---\n\n# {repo_id}\n\n"
+        f"A `{type(model).__name__}` of hf-lstmcrf. No scores were recorded for these weights.\n\n"
+        f"{_usage(model, repo_id)}\n\n{card_mark(model)}\n"
+    )
+
+
 def card_title(folder: str | Path) -> str:
-    """Give the name under which a model in `folder` appears in its card."""
+    """Return the name under which a model in `folder` appears in its card."""
     return name_source(Path(folder))["name"]
 
 
 def card_file(folder: str | Path) -> str:
-    """Give the file name for a card in `folder`, so that no README that someone wrote is lost."""
-    readme = Path(folder, CARD_NAMES[0])
-    return CARD_NAMES[1] if readme.exists() and MARK.encode() not in readme.read_bytes() else CARD_NAMES[0]
+    """Return the file name for a card in `folder`: README.md, unless the user's own README is there."""
+    return ModelFiles.in_folder(Path(folder)).card_name()
 
 
-def _results(split: "SplitSummary") -> list[EvalResult]:
-    data = split.source["name"] if split.source else "unnamed"
-    # The Hub tells results of one kind apart by their `config`.
+def dataset_id(name: str) -> str:
+    """Return a data set's name in the only form that the Hub accepts in metadata. A valid id is unchanged."""
+    if re.fullmatch(r"(?:[\w-]+/)?[\w.-]+", name, re.ASCII):
+        return name
+    unaccented = "".join(char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
+    return re.sub(r"[^\w.-]+", "-", unaccented, flags=re.ASCII).strip("-.") or "unnamed"
+
+
+def _eval_results(split: "SplitSummary") -> list[EvalResult]:
+    name = split.source["name"] if split.source else "unnamed"
     return [
         EvalResult(
             task_type="token-classification",
-            dataset_type=data,
-            dataset_name=data,
-            dataset_split=split.name,
+            dataset_type=dataset_id(name),
+            dataset_name=escape_controls(name),
+            dataset_split=escape_controls(split.name),
             metric_type=metric,
-            metric_name=f"{title}, {describe_context(scores)}" if split.by_sentence else title,
-            metric_config=describe_context(scores),
+            metric_name=f"{title}, {context}" if split.by_sentence else title,
+            metric_config=context,  # by which the Hub tells results of one metric apart
             metric_value=round(float(scores[metric]), 4),
         )
-        for scores in filter(None, (split.scores, split.by_sentence))
+        for context, scores in split.published_scores.items()
         for metric, title in _METRICS.items()
     ]
+
+
+def _usage(model: Any, model_id: str) -> str:
+    imports, code = _USAGE.get(type(model).__name__, _AUTO_USAGE)
+    return f"```python\n{imports}\n\nmodel_id = {json.dumps(model_id)}\n{code}\n```"
+
+
+def _escape_markdown(value: Any) -> Any:
+    """Return a template's value as one line of literal text, unless the template marks it as safe."""
+    if hasattr(value, "__html__") or not isinstance(value, str):
+        return value
+    line = re.sub(r"\s+", " ", escape_controls(value))
+    return re.sub(r"[\\`*_\[\]<>|&~#$]", r"\\\g<0>", line)
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("hf_lstmcrf", "hub"), finalize=_escape_markdown, trim_blocks=True, keep_trailing_newline=True
+)
+_TEMPLATES.filters |= {"number": "{:,}".format, "percent": lambda fraction: f"{100 * fraction:.2f}"}
 
 
 def _render(template: str, model: Any, name: str, metadata: dict[str, Any], **values: Any) -> str:
@@ -112,7 +155,7 @@ def _render(template: str, model: Any, name: str, metadata: dict[str, Any], **va
         metadata=ModelCardData(library_name="transformers", **metadata).to_yaml(),
         name=name,
         config=model.config,
-        usage=card_usage(model, name),
+        usage=_usage(model, name),
         mark=card_mark(model),
         size=sum(tensor.nbytes for tensor in model.state_dict().values()),
         trainable=model.num_parameters(only_trainable=True),

@@ -1,24 +1,28 @@
 """What a card reports of a run: the size and the scores of its data, and its settings."""
 
-from collections.abc import Sized
+import inspect
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
 import torch
+from accelerate.utils import send_to_device
 from datasets import Dataset
 from torch.utils.data import DataLoader
 
+from ..evaluation.model_scores import score_model
 from ..evaluation.scores import score_tags
+from ..evaluation.terminal import describe_context
 from ..models.schemes import IGNORE_INDEX, marks_spans
 from ..sources import NamedSource
 from ..tagging.tagger import Tagger
-from ..training.collator import WordCollator
 
+# With fewer, one entity moves the recall by over five points.
 MIN_ENTITIES = 20
 
 
-def is_large_enough(scores: dict[str, Any]) -> bool:
+def is_large_enough(scores: Mapping[str, Any]) -> bool:
     """Return whether `scores` rest on at least `MIN_ENTITIES` gold entities or, for plain tags, words."""
     rows = scores.get("tags" if scores.get("mode") == "plain" else "entities", {})
     return sum(row["support"] for row in rows.values()) >= MIN_ENTITIES
@@ -26,9 +30,12 @@ def is_large_enough(scores: dict[str, Any]) -> bool:
 
 @dataclass
 class SplitSummary:
-    """A part of the data. It holds counts and scores, and no text.
+    """The counts and scores of one split. It holds none of the text.
 
-    If `scores` are with document context, `by_sentence` has those without it.
+    Attributes:
+        scores: As from `score_model`, with document context if the model and the data have it. Empty if not scored.
+        by_sentence: The scores without document context, if `scores` are with it.
+        held_out: Whether the split was taken from the training data.
     """
 
     name: str
@@ -39,72 +46,109 @@ class SplitSummary:
     by_sentence: dict[str, Any] = field(default_factory=dict)
     held_out: bool = False
 
+    @property
+    def published_scores(self) -> dict[str, dict[str, Any]]:
+        """The scores for a card, keyed by a phrase for their context. Empty if the split is too small."""
+        if not is_large_enough(self.scores):
+            return {}
+        return {describe_context(scores): scores for scores in (self.scores, self.by_sentence) if scores}
+
+    @property
+    def shortfall(self) -> str:
+        """What a split lacks if it is too small, as a phrase."""
+        return f"fewer than {MIN_ENTITIES} labelled {'words' if self.scores.get('mode') == 'plain' else 'entities'}"
+
 
 def rows_of(data: Any) -> list:
-    """Give a data set's rows. `datasets` gives them many times faster all at once."""
+    """Return a data set's rows. A `Dataset` converts them many times faster all at once."""
     return data.to_list() if isinstance(data, Dataset) else list(data)
 
 
+def tokenizer_of(trainer: Any) -> Any:
+    """Return a trainer's tokenizer, which may be its collator's, or None."""
+    if trainer.processing_class is not None:
+        return trainer.processing_class
+    return getattr(trainer.data_collator, "tokenizer", None)
+
+
 def measure(trainer: Any, name: str, data: Any, source: NamedSource | None, scored: bool = True) -> SplitSummary:
-    """Count a split and, if `scored`, score the trainer's model on it as it is now."""
+    """Count a split, and score the trainer's model on it as the model is now.
+
+    Args:
+        trainer: The trainer, for its model, tokenizer and collator.
+        name: The split's name.
+        data: Rows with "tokens" and "tags", or rows for the trainer's collator.
+        source: Where the data is from.
+        scored: With False, the split is only counted.
+    """
     if not isinstance(data, Sized):  # a stream may have no end
         return SplitSummary(name, source)
-    split = SplitSummary(name, source, len(data))
-    if isinstance(trainer.data_collator, WordCollator):
-        rows = rows_of(data)
-        sentences = [row["tokens"] for row in rows]
-        split.words = sum(map(len, sentences))
-        if scored and all("tags" in row for row in rows):
-            tagger, gold = Tagger(trainer.model, trainer.processing_class), [row["tags"] for row in rows]
-            split.scores = _score_known(gold, tagger.tag_words(sentences), trainer.model)
-            documents = [row.get("document_id") for row in rows]
-            if split.scores and tagger.uses_context(documents):
-                found = _score_known(gold, tagger.tag_words(sentences, documents=documents), trainer.model)
-                split.scores, split.by_sentence = found | {"context": "document"}, split.scores
-    elif scored:
-        split.scores = _score_known(*_tag_batches(trainer, data), trainer.model)
+    split, tokenizer = SplitSummary(name, source, len(data)), tokenizer_of(trainer)
+    if not split.sentences:
+        return split
+    if not _has_words(data) or tokenizer is None:
+        split.scores = _score_batches(trainer, data) if scored else {}
+        return split
+    rows = rows_of(data)
+    sentences, gold = [row["tokens"] for row in rows], [row.get("tags") for row in rows]
+    split.words = sum(map(len, sentences))
+    if scored and None not in gold and any(chain.from_iterable(gold)):
+        tagger, documents = Tagger(trainer.model, tokenizer), [row.get("document_id") for row in rows]
+        split.scores = score_model(tagger, sentences, gold)
+        if tagger.uses_context(documents):
+            split.scores, split.by_sentence = score_model(tagger, sentences, gold, documents), split.scores
     return split
 
 
+def _has_words(data: Any) -> bool:
+    """Return whether the rows hold words and tag names, and have not been tokenised."""
+    row = next(iter(data))
+    if not isinstance(row, Mapping) or "tokens" not in row or "input_ids" in row:
+        return False
+    return all(tag is None or isinstance(tag, str) for tag in row.get("tags", ()))
+
+
 @torch.no_grad()
-def _tag_batches(trainer: Any, data: Any) -> tuple[list[list], list[list]]:
-    """Give gold and predicted tags through the user's collator. `predict` would need every process to join in."""
+def _score_batches(trainer: Any, data: Any) -> dict[str, Any]:
+    """Score rows through the trainer's collator. `Trainer.predict` would need every process to join in."""
     model, names = trainer.model.eval(), trainer.model.config.id2label
-    collate = trainer._get_collator_with_removed_columns(trainer.data_collator)
+    parameters = inspect.signature(model.forward).parameters
+
+    def collate(rows: list[Any]) -> Any:
+        if trainer.args.remove_unused_columns:
+            rows = [{key: value for key, value in row.items() if key in parameters} for row in rows]
+        return trainer.data_collator(rows)
+
     gold, predicted = [], []
     # With a generator of its own, a push during training leaves the run's random numbers alone.
     for batch in DataLoader(data, trainer.args.eval_batch_size, collate_fn=collate, generator=torch.Generator()):
-        inputs = dict(trainer._prepare_inputs(batch))
-        if "labels" in inputs:
-            labels = inputs.pop("labels")
-            # Here -100 marks padding too, so it is skipped, as in `TaggingMetric.for_trainer`.
-            for true, found in zip(labels, model(**inputs)[0].argmax(-1), strict=True):
-                gold.append([names[number] for number in true[true != IGNORE_INDEX].tolist()])
-                predicted.append([names[number] for number in found[true != IGNORE_INDEX].tolist()])
-    return gold, predicted
-
-
-def _score_known(gold: list[list], predicted: list[list], model: Any) -> dict[str, Any]:
-    """Score the words whose tag is known, and the entities that touch no other."""
+        inputs = send_to_device(dict(batch), model.device)
+        if "labels" not in inputs:
+            return {}
+        labels = inputs.pop("labels")
+        masks = inputs.get("attention_mask", torch.ones_like(labels)).bool()
+        for label_ids, predicted_ids, mask in zip(labels, model(**inputs)[0].argmax(-1), masks, strict=True):
+            gold.append([None if index == IGNORE_INDEX else names[index] for index in label_ids[mask].tolist()])
+            predicted.append([names[index] for index in predicted_ids[mask].tolist()])
     if not any(chain.from_iterable(gold)):
         return {}
-    scheme = None if marks_spans(model.config.id2label.values()) else "plain"
+    scheme = None if marks_spans(names.values()) else "plain"
     return score_tags(gold, predicted, scheme=scheme) | {"context": "sentence"}
 
 
 def recipe_of(trainer: Any) -> dict[str, Any]:
-    """Give the settings and the duration of a trainer's run, as rows for a table."""
+    """Return the settings and the duration of a trainer's run as rows for a table, or nothing before training."""
     args, state, config = trainer.args, trainer.state, trainer.model.config
     if not state.global_step:
         return {}
     rows: dict[str, Any] = {"Epochs": f"{round(state.epoch, 2):g} ({state.global_step:,} steps)"}
     seconds = next((entry["train_runtime"] for entry in state.log_history[::-1] if "train_runtime" in entry), None)
-    if trainer.is_averaged:
-        rows["Weights kept"] = "the mean of the later steps, which validates better than any epoch"
+    if kept_weights := getattr(trainer, "kept_weights", None):
+        rows["Weights kept"] = kept_weights
     elif seconds is not None and args.load_best_model_at_end and state.best_global_step:
         rows["Weights kept"] = f"step {state.best_global_step:,}, the best by validation {args.metric_for_best_model}"
     rows |= {
-        "Sentences a step": args.train_batch_size * args.gradient_accumulation_steps * args.world_size,
+        "Batch size": args.train_batch_size * args.gradient_accumulation_steps * args.world_size,
         "Optimiser": type(getattr(trainer.optimizer, "optimizer", trainer.optimizer)).__name__,
         "Learning rate": f"{args.learning_rate:g}, {args.lr_scheduler_type.value} schedule",
         "Warm-up steps": args.get_warmup_steps(state.max_steps),
@@ -113,9 +157,10 @@ def recipe_of(trainer: Any) -> dict[str, Any]:
         "Word dropout": config.word_dropout,
         "Seed": args.seed,
     }
-    if isinstance(trainer.data_collator, WordCollator):
-        varied = trainer.variation
-        rows |= {"Mentions swapped": varied.mention_swap, "Sentences recased": varied.recase, "Run on": varied.run_on}
+    if (augmentation := getattr(trainer, "augmentation", None)) is not None:
+        rows["Mentions swapped"] = augmentation.mention_swap
+        rows["Sentences recased"] = augmentation.recase
+        rows["Sentences run on"] = augmentation.run_on
     if seconds is not None:
         threads = f", threads: {torch.get_num_threads()}" if args.device.type == "cpu" else ""
         title = "Training time since resuming" if trainer.has_resumed else "Training time"

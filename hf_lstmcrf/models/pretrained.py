@@ -1,107 +1,157 @@
-"""What the tagger and the word vectors share as Hub models: a format version, and loading that is whole or fails."""
+"""What the tagger and the word vectors share as Hub models: a format version, strict loading and private pushes."""
 
 import hashlib
-import re
+import logging
 from collections.abc import Callable
 from dataclasses import fields
 from difflib import get_close_matches
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from shutil import copymode
 from typing import Any, Self
 
 import torch
-from huggingface_hub import try_to_load_from_cache
+from huggingface_hub import HfApi, try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers import PreTrainedConfig, PreTrainedModel
 
 FORMAT_VERSION = 2
 
+_PUSH_OPTIONS = ("repo_id", "tokenizer", "commit_message", "private", "token", "revision", "create_pr")
+
 
 class VersionedConfig(PreTrainedConfig):
-    """A config that refuses another kind of model, and a format newer than this code."""
+    """A config that refuses another model type, a format newer than this code, and misspelt settings."""
 
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
-        found = kwargs.get("model_type", self.model_type)
-        if found != self.model_type:
-            raise ValueError(f"this is a model of type {found!r}, but one of type {self.model_type!r} is needed")
+        model_type = kwargs.get("model_type", self.model_type)
+        if model_type != self.model_type:
+            raise ValueError(f"this is a model of type {model_type!r}, but one of type {self.model_type!r} is needed")
         if self.format_version > FORMAT_VERSION:
             raise ValueError(
                 f"this model has format {self.format_version}, newer than the format {FORMAT_VERSION} that this "
                 "version of hf-lstmcrf reads; upgrade hf-lstmcrf"
             )
         self.format_version = FORMAT_VERSION  # each format so far only adds to the one before
-        own = {each.name for each in fields(self)} - {each.name for each in fields(PreTrainedConfig)}
+        settings = {field.name for field in fields(self)} - {field.name for field in fields(PreTrainedConfig)}
         for key in kwargs:
             # Stock tools add keys of their own, so only a near miss is surely a mistake.
-            if meant := get_close_matches(key, own, n=1, cutoff=0.85):
-                raise ValueError(f"{type(self).__name__} has no setting {key!r}; did you mean {meant[0]!r}?")
+            if matches := get_close_matches(key, settings, n=1, cutoff=0.85):
+                raise ValueError(f"{type(self).__name__} has no setting {key!r}; did you mean {matches[0]!r}?")
         super().__post_init__(**kwargs)
 
 
 def hub_options(kwargs: dict[str, Any]) -> dict[str, Any]:
-    """Pick the arguments of `from_pretrained` that say where the files are."""
+    """Return those arguments of `from_pretrained` that say where the files are."""
     return {
         key: kwargs[key] for key in ("cache_dir", "local_files_only", "revision", "subfolder", "token") if key in kwargs
     }
 
 
 def padded_size(size: int, multiple: int | None) -> int:
-    """Round a table's size up, as `resize_token_embeddings` does."""
+    """Return `size` rounded up to a multiple, as in `resize_token_embeddings`."""
     return size + -size % (multiple or 1)
 
 
 def check_model_path(name: str | PathLike, subfolder: str) -> None:
-    """Name the cause where transformers would speak of a bad repository id or a missing key."""
+    """Raise `OSError` with the real cause where transformers would report a bad repository id or a missing key."""
     path = Path(name)
     if path.is_dir() and not (path / subfolder / "config.json").exists():
         raise OSError(f"{name} is not a model's folder: it has no config.json")
     if path.is_file():
         raise OSError(f"{name} is a file, not a model's folder")
-    if not path.exists() and (not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)):
+    if not path.exists() and (not isinstance(name, str) or name.count("/") != 1 or name.startswith(("/", ".", "~"))):
         raise OSError(f"{name}: no such folder, and not a Hub id of the form owner/name")
 
 
 def fingerprint(model: PreTrainedModel) -> str:
-    """Give a hash of a model's weights and labels."""
+    """Return a hash of a model's weights and labels. Saved cards carry it, so its value must never change."""
     digest = hashlib.sha256(repr(sorted(model.config.id2label.items())).encode())
     for _, tensor in sorted(model.state_dict().items()):
         digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy())
     return digest.hexdigest()[:16]
 
 
-def tokenizer_stamp(place: str, options: dict[str, Any]) -> tuple[int, int] | None:
-    """Give the size and the time of a folder's tokenizer."""
-    file = Path(place, options.get("subfolder", ""), "tokenizer.json")
+def tokenizer_stamp(folder: str, options: dict[str, Any]) -> tuple[int, int] | None:
+    """Return the size and modification time of a local folder's tokenizer, if it has one."""
+    file = Path(folder, options.get("subfolder", ""), "tokenizer.json")
     return (file.stat().st_size, file.stat().st_mtime_ns) if file.is_absolute() and file.is_file() else None
 
 
-class PushableModel(PreTrainedModel):
-    """A model that remembers what must go to the Hub with it."""
+class PublicRepoError(ValueError):
+    """A push that did not ask to be public was aimed at a public repository."""
 
-    # The installed package's `push_to_hub`, which takes the tokenizer and the card along.
+
+def ensure_repo(repo_id: str, private: bool | None, token: bool | str | None = None) -> str:
+    """Create a repository unless it exists, and return its full id.
+
+    Raises:
+        PublicRepoError: If it is public, and `private` is not False.
+    """
+    api, wants_private = HfApi(token=token), private is None or bool(private)
+    repo_id = api.create_repo(repo_id, private=wants_private, exist_ok=True).repo_id
+    is_private = api.model_info(repo_id).private
+    if wants_private and not is_private:
+        raise PublicRepoError(f"{repo_id} is public, and a vocabulary holds training words; pass private=False to push")
+    if is_private and not wants_private:
+        logging.getLogger(__name__).warning(f"{repo_id} exists and stays private; its Hub settings can change that")
+    return repo_id
+
+
+class PrivatePushMixin:
+    """Makes the pushes of a model or a tokenizer private by default. List it before the transformers base class."""
+
+    # Set by the installed package. It calls a save function on a temporary folder, and moves the files into place.
+    saver: Callable[..., Any] | None = None
+
+    def save_pretrained(self, save_directory: str | PathLike, *args: Any, **kwargs: Any) -> Any:
+        """Save as transformers does. With `push_to_hub=True`, take `repo_id` and the options of `push_to_hub` too."""
+        # For models and tokenizers alike, `push_to_hub` is the third argument after the folder.
+        push = args[2] if len(args) > 2 else kwargs.pop("push_to_hub", False)
+        options = {key: kwargs.pop(key) for key in _PUSH_OPTIONS if key in kwargs}
+        stock: Any = super()
+
+        def save(folder: str | PathLike) -> Any:
+            files = stock.save_pretrained(folder, *args[:2], **kwargs)
+            for weights in Path(folder).glob("model*.safetensors") if isinstance(self, PreTrainedModel) else ():
+                copymode(Path(folder, "config.json"), weights)  # safetensors ignores the umask
+            return files
+
+        saver = PrivatePushMixin.saver
+        files = saver(self, save, save_directory) if saver else save(save_directory)
+        if push:
+            self.push_to_hub(options.pop("repo_id", Path(save_directory).resolve().name), **options)
+        return files
+
+    def push_to_hub(self, repo_id: str, *, private: bool | None = None, **options: Any) -> Any:
+        """Upload as transformers does, but only to a private repository unless `private` is False."""
+        stock: Any = super()
+        return stock.push_to_hub(ensure_repo(repo_id, private, options.get("token")), **options)
+
+
+class PushableModel(PrivatePushMixin, PreTrainedModel):
+    """A model that remembers the tokenizer and the card that must go to the Hub with it.
+
+    Attributes:
+        tokenizer: The tokenizer that it was built or trained with.
+        card: The card's text, or the file that it was saved to.
+        source: Where it was loaded from: an absolute path or a Hub id, and the options for reading there.
+    """
+
+    # Set by the installed package. It pushes the model, its tokenizer and its card in one commit.
     uploader: Callable[..., Any] | None = None
     tokenizer: Any = None
-    # Its text, or the file that it was saved to.
     card: str | Path | None = None
-    # Where `from_pretrained` found it: an absolute path or a Hub id, and the options for reading there.
     source: tuple[str, dict[str, Any]] | None = None
     _source_stamp: tuple[int, int] | None = None
 
-    @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        name = pretrained_model_name_or_path
-        loaded = super().from_pretrained(name, *args, **kwargs)
-        if name is not None:
-            # Not the token, which would be pickled with the model.
-            options = {key: kwargs[key] for key in ("cache_dir", "revision", "subfolder") if kwargs.get(key)}
-            (loaded[0] if isinstance(loaded, tuple) else loaded)._remember(str(name), options)
-        return loaded
-
-    def _remember(self, name: str, options: dict[str, Any]) -> None:
-        """Note the source so that the tokenizer of a later model in the same place is never taken for this one's."""
+    def _record_source(self, name: str, kwargs: dict[str, Any]) -> None:
+        """Pin the source, so that the tokenizer of a later model in the same place is never taken for this one's."""
+        # The token is left out, since it would be pickled with the model.
+        options = {key: kwargs[key] for key in ("cache_dir", "revision", "subfolder") if kwargs.get(key)}
         if Path(name).is_dir():
             self.source = (str(Path(name).resolve()), options)
             self._source_stamp = tokenizer_stamp(*self.source)
@@ -111,7 +161,7 @@ class PushableModel(PreTrainedModel):
         commit = {"revision": Path(cached).parents[len(config.parts) - 1].name} if isinstance(cached, str) else {}
         self.source = (name, options | commit)
 
-    def save_pretrained(
+    def save_pretrained(  # type: ignore[override]
         self,
         save_directory: str | PathLike,
         is_main_process: bool = True,
@@ -119,31 +169,27 @@ class PushableModel(PreTrainedModel):
         push_to_hub: bool = False,
         **kwargs: Any,
     ) -> None:
-        """Save as `PreTrainedModel` does. With `push_to_hub`, take `repo_id` and the options of `push_to_hub` too."""
+        """Save as transformers does. With `push_to_hub=True`, take `repo_id` and the options of `push_to_hub` too."""
         if push_to_hub and (state_dict is not None or kwargs.get("variant")):
             raise ValueError("a push takes the model's own weights, with no state_dict or variant")
-        own = ("repo_id", "tokenizer", "commit_message", "private", "token", "revision", "create_pr")
-        options = {key: kwargs.pop(key) for key in own if key in kwargs}
-        super().save_pretrained(save_directory, is_main_process, state_dict, **kwargs)
-        if is_main_process:  # safetensors leaves its files readable by their owner alone, whatever the umask
-            for weights in Path(save_directory).glob("model*.safetensors"):
-                copymode(Path(save_directory, "config.json"), weights)
-        if push_to_hub and is_main_process:
-            self.push_to_hub(options.pop("repo_id", Path(save_directory).resolve().name), **options)
+        if is_main_process:
+            super().save_pretrained(save_directory, True, state_dict, push_to_hub, **kwargs)
 
     def push_to_hub(self, repo_id: str, **options: Any) -> Any:
-        """Upload the model. The options are those of transformers."""
-        return (PushableModel.uploader or PreTrainedModel.push_to_hub)(self, repo_id, **options)
+        """Upload with the options of transformers, but only to a private repository unless `private` is False."""
+        uploader = PushableModel.uploader
+        return uploader(self, repo_id, **options) if uploader else super().push_to_hub(repo_id, **options)
 
 
 class StrictModel(PushableModel):
-    """A model that never comes back from a damaged folder with random weights."""
+    """A model that never loads from a damaged folder with random weights, and needs no file once it is loaded."""
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
-        """Load as `PreTrainedModel` does, but raise `OSError` for weights that are cut short or do not fit.
+        """Load as transformers does. Only weights whose names start with one of `new_modules` may be missing.
 
-        Only weights whose names start with one of `new_modules` may be missing, and are then initialised.
+        Raises:
+            OSError: If there is no such model, or its weights are truncated, missing or of the wrong shape.
         """
         new_modules = tuple(kwargs.pop("new_modules", ()))
         name, wants_info = pretrained_model_name_or_path, kwargs.pop("output_loading_info", False)
@@ -159,6 +205,11 @@ class StrictModel(PushableModel):
                 raise
             raise OSError(f"{name}: no such folder, and it did not load from the Hub: {error}") from error
         missing = [key for key in info["missing_keys"] if not key.startswith(new_modules)]
-        if lacking := sorted({*missing, *info["unexpected_keys"], *(key for key, *_ in info["mismatched_keys"])}):
-            raise OSError(f"{name}: these weights are missing or do not fit the config: {', '.join(lacking)}")
+        if wrong := sorted({*missing, *info["unexpected_keys"], *(key for key, *_ in info["mismatched_keys"])}):
+            raise OSError(f"{name}: these weights are missing or do not fit the config: {', '.join(wrong)}")
+        if name is not None:
+            model._record_source(str(name), kwargs)
+            # The tensors are memory-mapped: overwriting the file would change them, or crash the process.
+            for tensor in chain(model.parameters(), model.buffers()):
+                tensor.data = tensor.data.clone()
         return (model, info) if wants_info else model  # type: ignore[return-value]

@@ -1,22 +1,17 @@
-"""A small stand-in for the Hub. Run it with pytest's arguments, and those tests get it as the fixture `hub`.
-
-huggingface_hub reads its address when it is imported, so the tests need this process of their own.
-"""
+"""A small stand-in for the Hub on the loopback address. tests/conftest.py starts it, and offers it as `hub`."""
 
 import base64
 import hashlib
 import json
 import os
 import re
-import sys
 import tempfile
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import ModuleType
 from urllib.parse import unquote, urlsplit
+from uuid import uuid4
 
-import pytest
 import yaml
 
 USER, TOKEN = "ida", "hf_loopback"
@@ -26,6 +21,7 @@ USER, TOKEN = "ida", "hf_loopback"
 class Repo:
     private: bool
     commits: list[dict[str, bytes]] = field(default_factory=lambda: [{}])
+    uid: str = field(default_factory=lambda: uuid4().hex)
 
     @property
     def files(self):
@@ -36,10 +32,18 @@ class Repo:
         return self.files["README.md"].decode()
 
     def at(self, revision):
-        """Give the id and the files of a commit, or of the last one for any other name."""
-        commits = {f"{id(self):020x}{number:020x}": files for number, files in enumerate(self.commits)}
+        """Return the id and the files of a commit, or of the last one for any other name."""
+        commits = {f"{self.uid}{number:08x}": files for number, files in enumerate(self.commits)}
         sha = revision if revision in commits else max(commits)
         return sha, commits[sha]
+
+
+def metadata_errors(card):
+    """Return what the Hub would refuse in a card's data set ids."""
+    metadata = yaml.safe_load(card.split("---\n")[1]) if card.startswith("---\n") else {}
+    results = [result for model in metadata.get("model-index", []) for result in model["results"]]
+    ids = [*metadata.get("datasets", []), *(result["dataset"]["type"] for result in results)]
+    return [f"{name!r} is no data set id" for name in ids if not re.fullmatch(r"(?a)(?:[\w-]+/)?[\w.-]+", name)]
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -53,11 +57,11 @@ class Handler(BaseHTTPRequestHandler):
             hub.large[path.removeprefix("/large/")] = body
             return self.send({})
         is_known = self.headers.get("Authorization") == f"Bearer {TOKEN}"
+        if path == "/api/validate-yaml":
+            errors = metadata_errors(json.loads(body)["content"])
+            return self.send({"errors": [{"message": error} for error in errors]}, 400 if errors else 200)
         if self.command == "POST" and not is_known:
             return self.send({"error": "Invalid credentials"}, 401)
-        if path == "/api/validate-yaml":
-            yaml.safe_load(json.loads(body)["content"].split("---\n")[1])
-            return self.send({})
         if path == "/api/repos/create":
             asked = json.loads(body)
             name = f"{asked['organization'] or USER}/{asked['name']}"
@@ -91,8 +95,8 @@ class Handler(BaseHTTPRequestHandler):
                 self.send({"files": [{"path": p, "uploadMode": m, "shouldIgnore": False} for p, m in modes.items()]})
             case "info":
                 objects = json.loads(body)["objects"]
-                for each in objects:
-                    each["actions"] = {"upload": {"href": f"{hub.url}/large/{each['oid']}"}}
+                for upload in objects:
+                    upload["actions"] = {"upload": {"href": f"{hub.url}/large/{upload['oid']}"}}
                 self.send({"objects": objects})
             case "commit" if name in hub.full:
                 self.send({"error": "Storage limit reached"}, 403)
@@ -100,7 +104,10 @@ class Handler(BaseHTTPRequestHandler):
                 files = dict(files)
                 for line in map(json.loads, body.splitlines()[1:]):
                     file, is_small = line["value"], line["key"] == "file"
-                    files[file["path"]] = base64.b64decode(file["content"]) if is_small else hub.large[file["oid"]]
+                    if line["key"] == "deletedFile":
+                        del files[file["path"]]
+                    else:
+                        files[file["path"]] = base64.b64decode(file["content"]) if is_small else hub.large[file["oid"]]
                 repo.commits.append(files)
                 sha, _ = repo.at("main")
                 self.send({"commitUrl": f"{hub.url}/{name}/commit/{sha}", "commitOid": sha})
@@ -119,7 +126,7 @@ class Handler(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_POST = do_PUT = answer
 
 
-class Hub(ThreadingHTTPServer):
+class LoopbackHub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -129,14 +136,21 @@ class Hub(ThreadingHTTPServer):
     def add(self, name, private=False, **files):
         self.repos[name] = Repo(private, [files])
 
+    def clear(self):
+        self.repos, self.large, self.full = {}, {}, set()
 
-if __name__ == "__main__":
-    with Hub() as server, tempfile.TemporaryDirectory() as home:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        for key in [key for key in os.environ if re.match(r"(?i)HF_|HUGGING|TRANSFORMERS_|.*_proxy$", key)]:
+    def start(self):
+        """Serve in a thread, and point the Hub's client here, in this process and its children."""
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        self.home = tempfile.TemporaryDirectory(prefix="hf-home-", ignore_cleanup_errors=True)
+        for key in [key for key in os.environ if re.match(r"HF_|HUGGING|TRANSFORMERS_", key)]:
             del os.environ[key]
-        os.environ.update(HF_ENDPOINT=server.url, HF_HOME=home, HF_TOKEN=TOKEN)
-        os.environ.update(HF_HUB_DISABLE_XET="1", HF_HUB_DISABLE_TELEMETRY="1")
-        plugin = ModuleType("loopback")
-        plugin.hub = pytest.fixture(lambda: server, scope="session", name="hub")
-        sys.exit(pytest.main(sys.argv[1:], plugins=[plugin]))
+        os.environ.update(HF_ENDPOINT=self.url, HF_HOME=self.home.name, HF_TOKEN=TOKEN)
+        os.environ.update(HF_HUB_DISABLE_XET="1", HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
+        for key in ("no_proxy", "NO_PROXY"):
+            os.environ[key] = ",".join(filter(None, [os.environ.get(key), "127.0.0.1"]))
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+        self.home.cleanup()

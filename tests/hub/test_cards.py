@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 import pytest
@@ -10,17 +11,19 @@ from transformers import DataCollatorForTokenClassification, TrainingArguments
 
 from hf_lstmcrf import LstmCrfTrainer, Tagger, TaggingMetric
 from hf_lstmcrf.cli.main import main
+from hf_lstmcrf.hub.cards import tagger_card
+from hf_lstmcrf.hub.run_summary import MIN_ENTITIES, measure
 from hf_lstmcrf.sources import name_source
 
 QUICK = ["--epochs", "1", "--batch-size", "200"]
 ROWS = [
     {"tokens": ["Ida", "flew", "to", "Riga"], "tags": ["B-PER", "O", "O", "B-LOC"]},
-    {"tokens": ["to", "New", "York"], "tags": ["O", "B-LOC", None]},
-]
+    {"tokens": ["to", "New", "York"], "tags": ["O", "B-LOC", "I-LOC"]},
+] * 10
 
 
 def results(card, split):
-    return {each.metric_type: each.metric_value for each in card.data.eval_results if each.dataset_split == split}
+    return {row.metric_type: row.metric_value for row in card.data.eval_results if row.dataset_split == split}
 
 
 def run_snippet(card, folder, monkeypatch):
@@ -33,6 +36,19 @@ def run_snippet(card, folder, monkeypatch):
 def write_data(path, kind="PER"):
     path.write_text("".join(f"Ida B-{kind}\nsaw O\nboat{n} O\n\n" for n in range(20)))
     return str(path)
+
+
+def tokenise(rows, model, tokenizer):
+    ids = model.config.label2id
+    return [
+        {**row, **tokenizer(row["tokens"], is_split_into_words=True), "labels": [ids.get(t, -100) for t in row["tags"]]}
+        for row in rows
+    ]
+
+
+def card_for(model, tokenizer, rows, folder):
+    trainer = LstmCrfTrainer(model, TrainingArguments(folder, use_cpu=True), processing_class=tokenizer)
+    return ModelCard(tagger_card(model, "title", [measure(trainer, "validation", rows, None)], {}))
 
 
 def test_the_card_has_the_scores_of_evaluate(trained_folder, capsys):
@@ -71,15 +87,45 @@ def test_lineage_survives_fine_tuning(tmp_path, monkeypatch):
         assert str(tmp_path) not in path.read_text()
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows forbids these file names")
 def test_names_stay_text(tmp_path):
     kind, name = "<b>*A*|[x](y)`", "a: [b] #<i>&amp;.txt"
     output = tmp_path / 'say "hi" <u>'
-    assert main(["train", write_data(tmp_path / name, kind), "--output", str(output), *QUICK]) == 0
+    data = write_data(tmp_path / name, kind)
+    assert main(["train", data, "--validation", data, "--output", str(output), *QUICK]) == 0
     card = ModelCard.load(output / "README.md")
     assert card.data.model_name == output.name and card.data.eval_results[0].dataset_name == name
     inline = [token.children for token in MarkdownIt("gfm-like", {"linkify": False}).parse(card.text) if token.children]
     assert {child.type for children in inline for child in children} == {"text", "code_inline", "softbreak"}
     assert {kind, name, output.name} <= {"".join(child.content for child in children) for children in inline}
+
+
+def test_control_characters_in_labels_are_spelled_out(tiny, tmp_path):
+    kind = "P\x1b[31m\u202e\x9b"
+    rows = [{"tokens": ["Ida", "flew"], "tags": [f"B-{kind}", "O"]}] * MIN_ENTITIES
+    card = card_for(*tiny(("O", f"B-{kind}", f"I-{kind}")), rows, tmp_path)
+    assert set(card.content).isdisjoint("\x1b\u202e\x9b") and "x1b" in card.text
+
+
+@pytest.mark.parametrize(
+    ("labels", "tags", "enough", "unit"),
+    [(("O", "B-PER", "I-PER"), ["B-PER", "O"], 20, "entities"), (("NOUN", "VERB"), ["NOUN", "VERB"], 10, "words")],
+)
+def test_a_split_that_is_too_small_gets_no_score(tiny, tmp_path, labels, tags, enough, unit):
+    rows = [{"tokens": ["Ida", "flew"], "tags": tags}] * enough
+    large, small = (card_for(*tiny(labels), split, tmp_path) for split in (rows, rows[1:]))
+    assert large.data.eval_results and "F1" in large.text and "too small" not in large.text
+    assert not small.data.eval_results and not small.data.metrics and "F1" not in small.content
+    assert f"validation split is too small for a meaningful score: it has fewer than 20 labelled {unit}" in small.text
+
+
+def test_tokenised_rows_with_unknown_tags_score_as_words_do(tiny, tmp_path):
+    model, tokenizer = tiny()
+    rows = [*ROWS, {"tokens": ["Ida", "Riga", "to", "Riga"], "tags": ["B-PER", None, "O", "B-LOC"]}]
+    args, collator = TrainingArguments(tmp_path, use_cpu=True), DataCollatorForTokenClassification(tokenizer)
+    trainer = LstmCrfTrainer(model, args, collator, processing_class=tokenizer)
+    words, tokenised = (measure(trainer, "test", data, None) for data in (rows, tokenise(rows, model, tokenizer)))
+    assert words.scores == tokenised.scores and words.scores["left_out"]["words"] == 1
 
 
 def test_only_the_built_in_sample_is_called_so(tmp_path, monkeypatch):
@@ -95,11 +141,7 @@ def test_the_trainer_writes_the_card_of_its_run(tiny, tmp_path, is_tokenised):
     model, tokenizer = tiny()
     rows, collator = ROWS, None
     if is_tokenised:
-        collator, ids = DataCollatorForTokenClassification(tokenizer), model.config.label2id
-        rows = [
-            {**tokenizer(row["tokens"], is_split_into_words=True), "labels": [ids.get(t, -100) for t in row["tags"]]}
-            for row in ROWS
-        ]
+        collator, rows = DataCollatorForTokenClassification(tokenizer), tokenise(ROWS, model, tokenizer)
     args = TrainingArguments(tmp_path, max_steps=10, learning_rate=0.05, save_steps=10, use_cpu=True)
     data, metric = Dataset.from_list(rows), TaggingMetric.for_trainer(model.config.label_names)
     more = {"processing_class": tokenizer, "compute_metrics": metric, "mention_swap": 0}

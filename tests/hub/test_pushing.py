@@ -1,9 +1,7 @@
-"""Tests with the real client. Run them as `python tests/hub/loopback.py tests/hub/scenarios.py`.
-
-The cache starts empty, and a repository is first read after it was pushed.
-"""
+"""Pushes by the real client, to the stand-in for the Hub."""
 
 import copy
+import inspect
 import json
 import pickle
 import re
@@ -14,20 +12,21 @@ from pathlib import Path
 import pytest
 import torch
 from huggingface_hub import ModelCard, constants
-from transformers import AutoModelForTokenClassification, Trainer, TrainingArguments
+from transformers import (
+    AutoModelForTokenClassification,
+    DataCollatorForTokenClassification,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+)
 
 import hf_lstmcrf
 from hf_lstmcrf import LstmCrfTokenizer, LstmCrfTrainer, SkipGramModel, Tagger, adapt_tagger, build_tagger, load_tagged
 from hf_lstmcrf.cli.main import main
-from hf_lstmcrf.training.collator import WordCollator
+from hf_lstmcrf.models.pretrained import PrivatePushMixin
 
 TEXT = "Ida flew to Riga with Anna Berg."
 TRAIN = ["train", "sample", "--epochs", "1", "--hidden-size", "8", "--batch-size", "200"]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def only_on_loopback(hub):
-    assert hub.url == constants.ENDPOINT
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +41,8 @@ def built(rows):
 
 def check(hub, name, model, tokenizer):
     """The repository tags as the model does, and no commit held a pickle, a path or a sentence."""
-    pushed, own = Tagger.from_pretrained(name), Tagger(model, tokenizer)
-    assert pushed(TEXT) == own(TEXT) and pushed.tokenizer.get_vocab() == tokenizer.get_vocab()
+    pushed, local = Tagger.from_pretrained(name), Tagger(model, tokenizer)
+    assert pushed(TEXT) == local(TEXT) and pushed.tokenizer.get_vocab() == tokenizer.get_vocab()
     assert all(torch.equal(value, pushed.model.state_dict()[key]) for key, value in model.state_dict().items())
     data = {"README.md", "config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"}
     code = {path.name for path in Path(hf_lstmcrf.__file__).with_name("models").glob("*.py")}
@@ -120,9 +119,10 @@ def test_a_card_goes_along_only_with_its_weights(hub, trained_folder, tmp_path):
 
 
 def test_a_readme_that_someone_wrote_on_the_hub_stays(hub, built):
-    hub.add("ida/written", **{"README.md": b"---\nlicense: mit\n---\nMy words\n"})
+    hub.add("ida/written", private=True, **{"README.md": b"---\nlicense: mit\n---\nMy words\n"})
     built[0].push_to_hub("written")
     assert hub.repos["ida/written"].card == "---\nlicense: mit\n---\nMy words\n"
+    assert "model_card.md" in hub.repos["ida/written"].files
 
 
 def test_our_trainer_pushes_during_and_after_training(hub, built, rows, tmp_path):
@@ -136,7 +136,8 @@ def test_our_trainer_pushes_during_and_after_training(hub, built, rows, tmp_path
     check(hub, "ida/ours", model, tokenizer)
     card = ModelCard(hub.repos["ida/ours"].card)
     assert card.data.license == "mit" and card.data.eval_results and "model-labelled" in card.text
-    assert not list(tmp_path.glob("checkpoint-*/README.md"))
+    assert not list(tmp_path.glob("checkpoint-*/README.md")) and not list(tmp_path.rglob("training_args.bin"))
+    assert hub.repos["ida/ours"].private and args.hub_strategy == "every_save"
 
 
 def test_a_failed_push_does_not_stop_training(hub, built, rows, tmp_path):
@@ -159,8 +160,12 @@ def test_checkpoints_are_never_pushed(hub, built, tmp_path, strategy):
 
 def test_the_stock_trainer_pushes_a_model_that_tags(hub, built, rows, tmp_path):
     model, tokenizer = built
-    args = arguments(tmp_path, hub_model_id="stock", remove_unused_columns=False, save_strategy="no")
-    trainer = Trainer(model, args, WordCollator(tokenizer, model.config.label_names), rows, processing_class=tokenizer)
+    args, ids = arguments(tmp_path, hub_model_id="stock", save_strategy="no"), model.config.label2id
+    data = [
+        {**tokenizer(row["tokens"], is_split_into_words=True), "labels": [ids[tag] for tag in row["tags"]]}
+        for row in rows
+    ]
+    trainer = Trainer(model, args, DataCollatorForTokenClassification(tokenizer), data, processing_class=tokenizer)
     trainer.train()
     trainer.push_to_hub()
     assert Tagger.from_pretrained("ida/stock")(TEXT) == Tagger(model, tokenizer)(TEXT)
@@ -206,11 +211,11 @@ def test_a_push_that_cannot_work_is_refused_before_training(
     hub, command, token, repo, cause, tmp_path, monkeypatch, capsys
 ):
     hub.add("ida/open")
-    hub.add("other/theirs")
+    hub.add("other/theirs", private=True)
     if token is not None:
         monkeypatch.setenv("HF_TOKEN", token)
     assert main([*command, "--output", str(tmp_path / "m"), "--push-to-hub", repo]) == 1
-    (line,) = capsys.readouterr().err.splitlines()
+    line = capsys.readouterr().err.splitlines()[-1]
     assert cause in line and not any(tmp_path.iterdir())
 
 
@@ -226,25 +231,152 @@ def test_a_failed_push_keeps_the_model_and_says_how_to_retry(hub, tmp_path, caps
     assert ModelCard(hub.repos["ida/retried"].card).data.eval_results
 
 
+class PrivateTokenizer(*dict.fromkeys([PrivatePushMixin, *LstmCrfTokenizer.__bases__])):
+    """The mixin on a plain tokenizer."""
+
+
+def trainer_for(built, folder, **options):
+    return LstmCrfTrainer(built[0], arguments(folder, hub_model_id="repo", **options), processing_class=built[1])
+
+
+def plain_tokenizer(built):
+    return PrivateTokenizer(tokenizer_object=built[1].backend_tokenizer)
+
+
+def vectors():
+    return SkipGramModel.from_vectors(["a", "b"], torch.eye(2))
+
+
+PUSHES = {
+    "tagger": lambda built, _, private: built[0].push_to_hub("repo", private=private),
+    "vectors": lambda _, __, private: vectors().push_to_hub("repo", private=private),
+    "save_pretrained": lambda built, folder, private: built[0].save_pretrained(
+        folder, push_to_hub=True, repo_id="repo", private=private
+    ),
+    "tokenizer": lambda built, _, private: plain_tokenizer(built).push_to_hub("repo", private=private),
+    "tokenizer.save_pretrained": lambda built, folder, private: plain_tokenizer(built).save_pretrained(
+        folder, push_to_hub=True, repo_id="repo", private=private
+    ),
+    "trainer": lambda built, folder, private: trainer_for(built, folder).push_to_hub(private=private),
+    "in the background": lambda built, folder, private: (
+        trainer_for(built, folder).push_to_hub(blocking=False, private=private).result()
+    ),
+    "hub_private_repo": lambda built, folder, private: trainer_for(
+        built, folder, hub_private_repo=private
+    ).push_to_hub(),
+    "save_model": lambda built, folder, private: trainer_for(
+        built, folder, push_to_hub=True, hub_private_repo=private
+    ).save_model(),
+}
+
+
+@pytest.mark.parametrize("push", PUSHES.values(), ids=PUSHES)
+def test_a_push_is_private_unless_the_caller_says_otherwise(hub, built, tmp_path, push):
+    for private in (None, False):
+        hub.clear()
+        push(built, tmp_path, private)
+        assert hub.repos["ida/repo"].private == (private is None) and hub.repos["ida/repo"].files
+    hub.clear()
+    hub.add("ida/repo")
+    for private in (None, True):
+        with pytest.raises(ValueError, match="is public"):
+            push(built, tmp_path, private)
+    assert hub.repos["ida/repo"].commits == [{}] and not hub.large
+
+
+def test_a_private_push_is_refused_for_the_trainers_own_public_repository(hub, built, tmp_path):
+    trainer = trainer_for(built, tmp_path, push_to_hub=True, hub_private_repo=False)
+    with pytest.raises(ValueError, match="is public"):
+        trainer.push_to_hub(private=True)
+    assert hub.repos["ida/repo"].commits == [{}] and not hub.large
+
+
+def test_nothing_is_uploaded_once_the_repository_turns_public_during_training(hub, built, rows, tmp_path):
+    class Publish(TrainerCallback):
+        def on_step_end(self, *_, **__):
+            hub.repos["ida/repo"].private = False
+
+    trainer = trainer_for(built, tmp_path, push_to_hub=True, save_strategy="epoch")
+    trainer.train_dataset = rows
+    trainer.add_callback(Publish())
+    assert trainer.train().global_step == 4
+    assert hub.repos["ida/repo"].commits == [{}] and not hub.large
+
+
+def test_the_trainer_still_marks_checkpoints_with_the_argument_that_we_override():
+    # The only underscored name of Trainer's that saving and pushing rely on.
+    assert list(inspect.signature(Trainer.save_model).parameters) == ["self", "output_dir", "_internal_call"]
+
+
+def test_one_commit_replaces_an_earlier_model_and_keeps_the_users_files(hub, built):
+    users = {"demo.py": b"from .crf import CRF", "words.py": b"mine", "model.onnx": b"mine", "data/a.txt": b"mine"}
+    earlier = {
+        "config.json": b'{"model_type": "lstmcrf"}',
+        "modeling_lstmcrf.py": b"from .lstm import Lstm",
+        "lstm.py": b"def run():\n    from .simd import LANES",
+        "model_card.md": b"---\nlicense: mit\n---\n<!-- hf-lstmcrf wrote this card for the weights 0 -->",
+        **dict.fromkeys(["simd.py", "special_tokens_map.json", "added_tokens.json", "training_args.bin"], b"old"),
+        **dict.fromkeys(["model-00001-of-00002.safetensors", "model.safetensors.index.json"], b"old"),
+    }
+    built[0].push_to_hub("clean")
+    hub.add("ida/used", private=True, **users, **earlier)
+    built[0].push_to_hub("used")
+    used = hub.repos["ida/used"]
+    assert len(used.commits) == 2 and used.files.keys() == hub.repos["ida/clean"].files.keys() | users.keys()
+    assert users.items() <= used.files.items() and ModelCard(used.card).data.license == "mit"
+    assert Tagger.from_pretrained("ida/used")(TEXT) == Tagger(*built)(TEXT)
+
+    vectors().push_to_hub("clean-vectors")
+    vectors().push_to_hub("used")
+    assert used.files.keys() == hub.repos["ida/clean-vectors"].files.keys() | users.keys()
+
+
+def test_a_push_does_not_overwrite_a_script_of_the_users(hub, built):
+    hub.add("ida/repo", private=True, **{"crf.py": b"mine"})
+    with pytest.raises(ValueError, match=r"your own crf\.py"):
+        built[0].push_to_hub("repo")
+    assert len(hub.repos["ida/repo"].commits) == 1
+
+
+@pytest.mark.parametrize("name", ["my data (v2).txt", "données[1].conll", "数据"])
+def test_any_data_name_gives_metadata_that_the_hub_accepts(hub, built, rows, tmp_path, name):
+    trainer = trainer_for(built, tmp_path)
+    trainer.eval_dataset = rows
+    trainer.push_to_hub(dataset=name, dataset_tags=name)
+    card = ModelCard(hub.repos["ida/repo"].card)
+    assert card.data.eval_results[0].dataset_name == name
+    for result in card.data.eval_results:
+        result.dataset_type = name
+    with pytest.raises(ValueError, match="no data set id"):  # so the stand-in does check
+        ModelCard(str(card)).validate()
+
+
 WITHOUT_THE_PACKAGE = """
 import json, sys
 sys.modules["hf_lstmcrf"] = sys.modules["numba"] = None
-from transformers import AutoModel, AutoModelForTokenClassification, pipeline
+from transformers import AutoModel, pipeline
 tag = pipeline("token-classification", "ida/remote", trust_remote_code=True, ignore_labels=[])
 words = AutoModel.from_pretrained("ida/remote-vectors", trust_remote_code=True).words
-AutoModelForTokenClassification.from_pretrained("ida/remote", trust_remote_code=True).push_to_hub("again")
+tag.model.push_to_hub("again")
+tag.tokenizer.push_to_hub("again")
 again = pipeline("token-classification", "ida/again", trust_remote_code=True, ignore_labels=[])
-print(json.dumps([words, *([word["entity"] for word in each(sys.argv[1])] for each in (tag, again))]))
+try:
+    tag.model.save_pretrained("open", push_to_hub=True)
+except ValueError as error:
+    assert "is public" in str(error)
+print(json.dumps([words, *([word["entity"] for word in run(sys.argv[1])] for run in (tag, again))]))
 """
 
 
-def test_repositories_load_without_the_package(hub, trained_folder, tmp_path):
+def test_repositories_load_and_push_without_the_package(hub, trained_folder, tmp_path):
     local = Tagger.from_pretrained(trained_folder)
     local.model.push_to_hub("remote")
-    SkipGramModel.from_vectors(["a", "b"], torch.eye(2)).push_to_hub("remote-vectors")
+    vectors().push_to_hub("remote-vectors")
+    hub.add("ida/open")
     run = subprocess.run(
         [sys.executable, "-c", WITHOUT_THE_PACKAGE, TEXT], capture_output=True, text=True, cwd=tmp_path
     )
     assert run.returncode == 0, run.stderr
     (tags,) = local.tag_words([[word for word, _ in local.tokenizer.split_words(TEXT)]])
     assert json.loads(run.stdout) == [["a", "b"], tags, tags] and set(tags) != {"O"}
+    assert hub.repos["ida/again"].private and not hub.repos["ida/open"].files

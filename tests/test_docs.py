@@ -1,4 +1,4 @@
-"""Every snippet of the manual runs. Some push, so run this as `python tests/hub/loopback.py tests/hub/snippets.py`."""
+"""Every Python snippet and `hf-lstmcrf` line of the manual runs, on stand-in files and for one epoch."""
 
 import gzip
 import io
@@ -13,23 +13,15 @@ from pathlib import Path
 
 import pytest
 import torch
-from huggingface_hub import constants
+from transformers import Trainer
 
 from hf_lstmcrf import load_tagged
 from hf_lstmcrf.cli.main import main
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# These install or log in. CI starts with dev.py, and the last two have tests of their own.
-ELSEWHERE = (
-    "python3 scripts/dev.py",
-    "source ",
-    "pip install",
-    "hf auth",
-    "python -m venv",
-    "torchrun",
-    "python scripts/",
-)
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *(page for page in sorted(ROOT.glob("docs/*.md")) if page.name != "api.md")]
+# Lines that install, log in, build or run scripts. CI and other tests cover those.
+SKIPPED = re.compile(r"(\S*/)?(python3?|pip|uv|source|git|cd|hf|mkdocs|torchrun|tensorboard)\s|#|$")
 STAND_INS = {
     **dict.fromkeys(["DATA", "conll2003", "data"], "sample"),
     **dict.fromkeys(["TEXT", "text.txt", "nietzsche.txt", "book.txt", "messages.log"], "corpus.txt"),
@@ -41,9 +33,8 @@ WORDS = ["riga", "coffee", "tea", "man", "king", "woman", "queen", "the"]
 
 
 @pytest.fixture(scope="module")
-def files(hub, tmp_path_factory):
+def files(tmp_path_factory, trained_folder):
     """The files that the snippets name."""
-    assert hub.url == constants.ENDPOINT
     folder, rows = tmp_path_factory.mktemp("files"), load_tagged("sample")["test"].to_list()
     text = "".join(f"{' '.join(row['tokens'])}\nNow {' '.join(row['tokens'])}\n" for row in rows) * 3
     vectors = "".join(f"{word} {' '.join(map(str, torch.randn(8).tolist()))}\n" for word in WORDS)
@@ -55,19 +46,30 @@ def files(hub, tmp_path_factory):
     }
     for name, repeats in (("test.conll", 1), ("predictions.txt", 1), ("both.txt", 2)):
         pairs = (zip(row["tokens"], row["tags"], strict=True) for row in rows)
-        written[name] = "\n".join("".join(word + f" {tag}" * repeats + "\n" for word, tag in own) for own in pairs)
+        written[name] = "\n".join("".join(word + f" {tag}" * repeats + "\n" for word, tag in row) for row in pairs)
     for name, content in written.items():
         (folder / name).write_text(content, "utf-8")
     (folder / "corpus.txt.gz").write_bytes(gzip.compress(text.encode()))
     (folder / "posts.jsonl.gz").write_bytes(gzip.compress(json.dumps({"text": "We flew to Riga."}).encode()))
     with zipfile.ZipFile(folder / "glove.840B.300d.zip", "w") as archive:
         archive.writestr("glove.840B.300d.txt", vectors)
-    assert main(["train", "sample", "--output", str(folder / "my-tagger"), "--epochs", "1", "--hidden-size", "8"]) == 0
+    shutil.copytree(trained_folder, folder / "my-tagger")
     return folder
 
 
+@pytest.fixture
+def one_epoch(monkeypatch):
+    train = Trainer.train
+
+    def train_briefly(trainer, *args, **kwargs):
+        trainer.args.num_train_epochs = 1
+        return train(trainer, *args, **kwargs)
+
+    monkeypatch.setattr(Trainer, "train", train_briefly)
+
+
 def run_command(line, monkeypatch):
-    """Run a line of the shell in this process, without its optional parts and with one epoch."""
+    """Run a shell line in this process, without its optional parts and with one epoch."""
     line = re.sub(r" \[.*\]| --dataset-config \S+", "", line)
     words = [STAND_INS.get(word, word) for word in shlex.split(line, comments=True)]
     if "|" in words:
@@ -81,17 +83,15 @@ def run_command(line, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_snippets_run(page, files, tmp_path, monkeypatch):
+def test_snippets_run(page, files, hub, one_epoch, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "files"))
     monkeypatch.setattr(sys, "path", list(sys.path))
     names = {"__name__": "snippet"}
-    if page.name == "hub.md":  # it speaks of a model and a trainer that the reader has
-        exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/training.md").read_text("utf-8"))[1], names)
     for language, code in re.findall(r"(?s)```(\w*)\n(.*?)```", page.read_text("utf-8")):
         if language == "python":
             exec(code.replace('"nietzsche.txt"', '"corpus.txt"').replace('"me/', '"ida/'), names)
         elif language in ("console", "bash"):
             for line in code.replace("\\\n", "").replace(" me/", " ida/").splitlines():
-                if not (line := line.removeprefix("$ ")).startswith(ELSEWHERE):
+                if not SKIPPED.match(line := line.removeprefix("$ ")):
                     for command in line.split(" && "):
                         run_command(command, monkeypatch)

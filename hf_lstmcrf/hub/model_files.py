@@ -1,0 +1,120 @@
+"""Which files of a folder or a Hub repository belong to a model, and which are the user's."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from ..models.pretrained import fingerprint
+
+CONFIG_NAME, PLOT_NAME = "config.json", "training.svg"
+# A card takes the first of these names that none of the user's files has.
+CARD_NAMES = ("README.md", "model_card.md", "lstmcrf_model_card.md")
+CARD_MARK = "<!-- hf-lstmcrf wrote this card for the weights "
+
+# The modules that transformers loads as remote code, by model type. A model's other code is what they import.
+ENTRY_MODULES = {
+    "lstmcrf": {"configuration_lstmcrf.py", "modeling_lstmcrf.py", "tokenization_lstmcrf.py"},
+    "skipgram": {"configuration_skipgram.py", "modeling_skipgram.py"},
+}
+PACKAGE_CODE = Path(__file__).parents[1] / "models"
+
+_WEIGHTS = re.compile(r"(model(-\d{5}-of-\d{5})?\.safetensors|pytorch_model(-\d{5}-of-\d{5})?\.bin)(\.index\.json)?")
+# Our tokenizer never writes these, and transformers would apply another tokenizer's to it.
+_LEGACY_TOKENIZER = {"special_tokens_map.json", "added_tokens.json"}
+_TOKENIZER = {"tokenizer.json", "tokenizer_config.json", *_LEGACY_TOKENIZER}
+_EXPORT_PACKAGE = "lstmcrf_inputs"
+_EXPORT = {"model.onnx", f"{_EXPORT_PACKAGE}/__init__.py", f"{_EXPORT_PACKAGE}/splitter.py"}
+_PLOT_MARK = "<title>Training loss"
+
+
+def card_mark(model: Any) -> str:
+    """Return the comment that ties a card to the model's present weights and labels."""
+    return f"{CARD_MARK}{fingerprint(model)} -->"
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    """The files of a folder or a repository.
+
+    Attributes:
+        names: Their relative paths, with forward slashes.
+        locate: Returns the local path for a name. For a repository, it downloads the file.
+    """
+
+    names: set[str]
+    locate: Callable[[str], str | Path]
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> Self:
+        """List a folder, which need not exist. The user's subfolders are not entered."""
+        paths = [*folder.glob("*"), *folder.glob(f"{_EXPORT_PACKAGE}/*")]
+        return cls({path.relative_to(folder).as_posix() for path in paths if path.is_file()}, folder.joinpath)
+
+    def read(self, name: str) -> str:
+        """Return a file's text, or "" if there is no such file."""
+        return Path(self.locate(name)).read_text("utf-8", "replace") if name in self.names else ""
+
+    def model_type(self) -> str | None:
+        """Return the config's model type. A damaged config may still name it, and its model can then be replaced."""
+        match = re.search(r'"model_type":\s*"([^"]*)"', self.read(CONFIG_NAME))
+        return match[1] if match else None
+
+    def cards(self) -> dict[str, str]:
+        """Return the text of each card that hf-lstmcrf wrote, by file name."""
+        return {name: text for name in CARD_NAMES if CARD_MARK in (text := self.read(name))}
+
+    def card_name(self) -> str:
+        """Return a name for a card that overwrites nothing of the user's."""
+        is_free = (name for name in CARD_NAMES if CARD_MARK in (text := self.read(name)) or not text.strip())
+        return next(is_free, CARD_NAMES[-1])
+
+    def code(self, entry_modules: Iterable[str] | None = None) -> set[str]:
+        """Return the entry modules that are here, by default of any model type, and all that they import."""
+        pending = list(set().union(*ENTRY_MODULES.values()) if entry_modules is None else entry_modules)
+        modules = set()
+        while pending:
+            if (name := pending.pop()) in self.names and name not in modules:
+                modules.add(name)
+                pending += [f"{module}.py" for module in re.findall(r"(?m)^\s*from \.(\w+) import", self.read(name))]
+        return modules
+
+    def conflicts(self, new: "ModelFiles") -> list[str]:
+        """Return the user's files that `new` would overwrite, such as a script of theirs that is named `crf.py`."""
+        shared = self.names & new.names
+        scripts = (shared & {path.name for path in PACKAGE_CODE.glob("*.py")}) - self.code()
+        plots = ({PLOT_NAME} & shared) - self._plots()
+        return sorted(plots | {name for name in scripts if self.read(name) != new.read(name)})
+
+    def stale(self, new: "ModelFiles", model: Any = None) -> set[str]:
+        """Return the files of an earlier model that `new` neither overwrites nor needs.
+
+        Args:
+            new: The files being saved: a model, a tokenizer, or both.
+            model: The model being saved. If `new` has no card, a card of these same weights stays, with its plot.
+        """
+        stale = set()
+        if CONFIG_NAME in new.names:
+            stale |= self.code()
+        elif new.code():  # a tokenizer alone
+            stale |= self.code() - self.code(ENTRY_MODULES["skipgram"])
+        if "tokenizer.json" in new.names or new.model_type() == "lstmcrf":
+            stale |= _LEGACY_TOKENIZER
+        if new.model_type() and self.model_type() not in (None, new.model_type()):
+            # The new tagger's tokenizer may have been saved first.
+            is_ours = new.model_type() == "lstmcrf" and "LstmCrfTokenizer" in self.read("tokenizer_config.json")
+            stale |= set() if is_ours else _TOKENIZER
+        if "model.onnx" in new.names or any(map(_WEIGHTS.fullmatch, new.names)):
+            stale |= {*filter(_WEIGHTS.fullmatch, self.names), "training_args.bin"}
+            if f"{_EXPORT_PACKAGE}/__init__.py" in self.names:  # else model.onnx is the user's own
+                stale |= _EXPORT
+            cards = self.cards()
+            if model is None or not cards or card_mark(model) not in "".join(cards.values()):
+                stale |= cards.keys() | self._plots()
+            elif new.cards():
+                stale |= cards.keys()
+        return (stale & self.names) - new.names
+
+    def _plots(self) -> set[str]:
+        return {PLOT_NAME} if _PLOT_MARK in self.read(PLOT_NAME) else set()
