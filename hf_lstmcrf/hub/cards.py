@@ -1,9 +1,10 @@
-"""Model cards, rendered from what a run measured."""
+"""Model cards, and the lineage that a config records for them: Hub ids and file names, never a path."""
 
 import json
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,6 @@ from jinja2 import Environment, PackageLoader
 
 from ..messages import escape_controls
 from ..sources import name_source
-from .lineage import lineage_of
 from .model_files import ModelFiles, card_mark
 
 if TYPE_CHECKING:  # it imports datasets, which the vectors commands do without
@@ -36,6 +36,32 @@ _AUTO_USAGE = (
 )
 
 
+def _lineage_of(model: Any) -> dict[str, Any]:
+    """Return a tagger's lineage. Its optional keys are vectors, own_vectors, vectors_source, teacher and base."""
+    return getattr(model.config, "lineage", None) or {}
+
+
+def note_vectors(model: Any, vectors: Any, given: Any) -> None:
+    """Record a new tagger's `vectors`. `given` is what the caller passed: a path, a Hub id, a model or None."""
+    model.config.lineage = {"vectors": vectors.config.origin, "own_vectors": given is None}
+    location = given if isinstance(given, str | PathLike) else vectors.source and vectors.source[0]
+    if location:
+        model.config.lineage["vectors_source"] = name_source(location)
+
+
+def note_teacher(model: Any, teacher: Any, corpus: Iterable[str], words: int) -> None:
+    """Record that a tagger was also trained on `words` words of `corpus`, pseudo-labelled by `teacher`."""
+    files = [name_source(source)["name"] for source in corpus]
+    record = {"name": name_source(teacher)["name"], "files": files, "words": words}
+    model.config.lineage = {**_lineage_of(model), "teacher": record}
+
+
+def note_base(model: Any) -> None:
+    """Record the source of a loaded tagger as its base model, before it is fine-tuned."""
+    if model.source:
+        model.config.lineage = {**_lineage_of(model), "base": name_source(model.source[0])}
+
+
 def tagger_card(
     model: Any,
     name: str,
@@ -54,7 +80,7 @@ def tagger_card(
         tags: More tags for the Hub.
         metadata: More metadata for the Hub, such as `license`. Empty values are left out.
     """
-    lineage, scored = lineage_of(model), [split for split in splits if split.published_scores]
+    lineage, scored = _lineage_of(model), [split for split in splits if split.published_scores]
     sources = [split.source for split in splits if split.source]
     base = lineage.get("base")
     metadata = {

@@ -1,14 +1,16 @@
-"""What a card reports of a run: the size and the scores of its data, and its settings."""
+"""What a card reports of a run: the size and the scores of its data, its settings, and a plot of its epochs."""
 
 import inspect
 from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
 from itertools import chain
+from math import ceil, floor, isfinite, log10
 from typing import Any
 
 import torch
 from accelerate.utils import send_to_device
 from datasets import Dataset
+from jinja2 import Environment, PackageLoader
 from torch.utils.data import DataLoader
 
 from ..evaluation.model_scores import score_model
@@ -110,7 +112,10 @@ def _has_words(data: Any) -> bool:
 
 @torch.no_grad()
 def _score_batches(trainer: Any, data: Any) -> dict[str, Any]:
-    """Score rows through the trainer's collator. `Trainer.predict` would need every process to join in."""
+    """Score rows through the trainer's collator. `Trainer.predict` would need every process to join in.
+
+    As in `TaggingMetric.for_trainer`, padding is dropped, and any other position labelled -100 has an unknown tag.
+    """
     model, names = trainer.model.eval(), trainer.model.config.id2label
     parameters = inspect.signature(model.forward).parameters
 
@@ -143,10 +148,8 @@ def recipe_of(trainer: Any) -> dict[str, Any]:
         return {}
     rows: dict[str, Any] = {"Epochs": f"{round(state.epoch, 2):g} ({state.global_step:,} steps)"}
     seconds = next((entry["train_runtime"] for entry in state.log_history[::-1] if "train_runtime" in entry), None)
-    if kept_weights := getattr(trainer, "kept_weights", None):
-        rows["Weights kept"] = kept_weights
-    elif seconds is not None and args.load_best_model_at_end and state.best_global_step:
-        rows["Weights kept"] = f"step {state.best_global_step:,}, the best by validation {args.metric_for_best_model}"
+    if trainer.kept_weights:
+        rows["Weights kept"] = trainer.kept_weights
     rows |= {
         "Batch size": args.train_batch_size * args.gradient_accumulation_steps * args.world_size,
         "Optimiser": type(getattr(trainer.optimizer, "optimizer", trainer.optimizer)).__name__,
@@ -157,7 +160,7 @@ def recipe_of(trainer: Any) -> dict[str, Any]:
         "Word dropout": config.word_dropout,
         "Seed": args.seed,
     }
-    if (augmentation := getattr(trainer, "augmentation", None)) is not None:
+    if (augmentation := trainer.augmentation) is not None:
         rows["Mentions swapped"] = augmentation.mention_swap
         rows["Sentences recased"] = augmentation.recase
         rows["Sentences run on"] = augmentation.run_on
@@ -166,3 +169,40 @@ def recipe_of(trainer: Any) -> dict[str, Any]:
         title = "Training time since resuming" if trainer.has_resumed else "Training time"
         rows[title] = f"{seconds:,.1f} s with validation ({args.device.type}, processes: {args.world_size}{threads})"
     return rows
+
+
+def plot_training(state: Any, criterion: str) -> str:
+    """Return an SVG plot of the training loss and, if any was logged, the validation score.
+
+    Args:
+        state: A `TrainerState`. Its history also covers the epochs before a resumption.
+        criterion: The name of the score that was logged as `eval_f1`.
+    """
+
+    def series(key: str, scale: float) -> dict[int, float]:
+        entries = (entry for entry in state.log_history if key in entry and isfinite(entry[key]))
+        return {_epoch_number(entry.get("epoch") or 0): scale * entry[key] for entry in entries}
+
+    loss, scores = series("loss", 1), series("eval_f1", 100)
+    panels = [{"title": "Training loss", "points": loss, "ticks": _ticks(0, max([0, *loss.values()]))}]
+    if scores:
+        ticks = _ticks(min(*scores.values(), 99), max(*scores.values(), 1))
+        panels.append({"title": f"Validation {criterion}, %", "points": scores, "ticks": ticks})
+    last = max([1, *loss, *scores])
+    best = state.best_global_step and _epoch_number(state.best_global_step * state.epoch / state.global_step)
+    epochs = sorted({1, *(int(tick) for tick in _ticks(0, last) if 1 <= tick <= last)})
+    templates = Environment(loader=PackageLoader("hf_lstmcrf", "hub"), autoescape=True, trim_blocks=True)
+    return templates.get_template("plot.svg.jinja").render(panels=panels, epochs=epochs, last=last, best=best)
+
+
+def _epoch_number(progress: float) -> int:
+    """Return the epoch, counted from 1, in which a run is after `progress` epochs."""
+    return max(1, ceil(round(progress, 6)))
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """Return two or more round axis ticks that cover the range from `low` to `high`."""
+    min_step = (high - low or 1) / 5
+    step = next(size for factor in (1, 2, 5, 10) if (size := factor * 10 ** floor(log10(min_step))) >= min_step)
+    first = floor(low / step)
+    return [index * step for index in range(first, max(ceil(high / step), first + 1) + 1)]

@@ -15,12 +15,11 @@ from ..data.loading import TaggedSource, load_tagged
 from ..data.splits import hold_out
 from ..data.tagged import ReadOptions
 from ..evaluation import terminal
-from ..hub.cards import card_file, card_title, tagger_card
-from ..hub.lineage import note_teacher
+from ..hub.cards import card_file, card_title, note_teacher, tagger_card
+from ..hub.model_files import PLOT_NAME
 from ..hub.output import claim_output, replacing
-from ..hub.plot import PLOT_NAME, plot_training
 from ..hub.pushing import prepare_repo, push_folder
-from ..hub.run_summary import SplitSummary, measure, recipe_of
+from ..hub.run_summary import SplitSummary, measure, plot_training, recipe_of
 from ..messages import InputError, get_logger
 from ..models.modeling_skipgram import SkipGramModel
 from ..models.schemes import OUTSIDE, marks_spans

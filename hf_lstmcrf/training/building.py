@@ -13,7 +13,7 @@ from datasets import Dataset
 from torch import nn
 
 from ..data.labels import label_names
-from ..hub.lineage import note_base, note_vectors
+from ..hub.cards import note_base, note_vectors
 from ..messages import InputError, get_logger
 from ..models.configuration_lstmcrf import LstmCrfConfig
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification

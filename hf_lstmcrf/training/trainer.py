@@ -14,7 +14,7 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from ..data.splits import split_of_name
 from ..evaluation.model_scores import score_model
-from ..hub.lineage import note_base
+from ..hub.cards import note_base
 from ..hub.publishing import PublishingMixin
 from ..hub.run_summary import is_large_enough, rows_of
 from ..messages import get_logger

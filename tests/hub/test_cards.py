@@ -123,9 +123,12 @@ def test_tokenised_rows_with_unknown_tags_score_as_words_do(tiny, tmp_path):
     model, tokenizer = tiny()
     rows = [*ROWS, {"tokens": ["Ida", "Riga", "to", "Riga"], "tags": ["B-PER", None, "O", "B-LOC"]}]
     args, collator = TrainingArguments(tmp_path, use_cpu=True), DataCollatorForTokenClassification(tokenizer)
-    trainer = LstmCrfTrainer(model, args, collator, processing_class=tokenizer)
+    metric = TaggingMetric.for_trainer(model.config.label_names)
+    trainer = LstmCrfTrainer(model, args, collator, processing_class=tokenizer, compute_metrics=metric)
     words, tokenised = (measure(trainer, "test", data, None) for data in (rows, tokenise(rows, model, tokenizer)))
     assert words.scores == tokenised.scores and words.scores["left_out"]["words"] == 1
+    evaluated = trainer.evaluate(Dataset.from_list(tokenise(rows, model, tokenizer)))
+    assert all(evaluated[f"eval_{key}"] == words.scores[key] for key in ("precision", "recall", "f1", "accuracy"))
 
 
 def test_only_the_built_in_sample_is_called_so(tmp_path, monkeypatch):

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import pytest
 from transformers import TrainerState
 
-from hf_lstmcrf.hub.plot import plot_training
+from hf_lstmcrf.hub.run_summary import plot_training
 
 
 @pytest.mark.parametrize("scores", [[0.0], [1.0, 1.0], [0.2, 0.913, 0.9], [0.5 + n / 1000 for n in range(200)]])
