@@ -1,100 +1,43 @@
-"""Speed and memory beside the peers', side by side in one run. Needs Linux and the `benchmark` extra.
+"""Measure the figures in docs/results.md. Needs the `benchmark` extra. Each subcommand has its own --help.
 
-    python scripts/benchmark.py conll-tagger conll2003 --text corpus.txt.gz --peers peers/bin/python
-    python scripts/benchmark.py conll-tagger conll2003 --only tagging crf
-
-Each pass has a new process, and is warmed up on other text than it is timed on. A figure is the median of passes that
-take turns with the peer's. Run it on an idle machine. spaCy and flair need an environment of their own:
-
-    python -m venv peers && peers/bin/pip install flair spacy && peers/bin/python -m spacy download en_core_web_sm
+speed      tagging and training speed and memory, beside other libraries
+reading    time and memory of `load_tagged`
+vectors    speed and quality of word vectors, beside gensim
+case       F1 on upper-cased and lower-cased text
+raw-text   F1 on raw text, beside gold words and sentences
+peers      F1 of python-crfsuite or of any token classifier
+plot       redraw docs/f1-and-speed.svg from docs/results.md
 """
 
 import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
 
-import torch
-from benchmarks.measure import Pass, Row, Setup
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
-from transformers import logging
-
-from hf_lstmcrf import load_tagged
-from hf_lstmcrf.messages import InputError
-
-# Each is a module of benchmarks/ with `rows(setup)`. It is imported only if chosen, and so are its peers.
-WORK = ("tagging", "text", "stock", "training", "crf", "scaling", "start")
-NEEDS = {"text": ("text", "peers")}
+# Modules of benchmarks/ with `add_arguments(parser)` and `run(args)`. Only the chosen one is imported.
+SUBCOMMANDS = {
+    "speed": "speed",
+    "reading": "reading",
+    "vectors": "word_vectors",
+    "case": "casing",
+    "raw-text": "raw_text_f1",
+    "peers": "peer_f1",
+    "plot": "results_plot",
+}
 
 
-def cells(row: Row) -> list[str]:
-    def both(show: str) -> str:
-        return " : ".join(show.format(side) for side in (row.ours, row.peer))
+def main(arguments: Sequence[str]) -> None:
+    """Run the subcommand that the first argument names."""
+    formatter = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser("benchmark.py", description=__doc__, formatter_class=formatter)
+    parser.add_argument("subcommand", choices=SUBCOMMANDS)
+    name = parser.parse_args(arguments[:1]).subcommand
 
-    def figure(side: Pass) -> str:
-        return f"{side.speed:,.0f}" if side.words else f"{side.seconds:.2f} s"
-
-    gain = row.ours.speed / row.peer.speed if row.ours.words else row.ours.seconds - row.peer.seconds
-    if row.ours.words:
-        result, target = f"{gain:.2f}x", row.target and f"{row.target:g}x {'met' if gain >= row.target else 'MISSED'}"
-    else:
-        result = f"{gain:+.2f} s"
-        target = row.target and f"+{row.target:g} s {'met' if gain <= row.target else 'MISSED'}"
-    sides = figure(row.ours), figure(row.peer)
-    return [row.work, row.against, *sides, result, target or "", both("{0.threads}"), both("{0.megabytes:,.0f}")]
-
-
-def tabulate(rows: Sequence[Row]) -> Table:
-    names = ("Ours", "Peer", "Ratio", "Target", "Threads", "Peak MB")
-    title = Text(f"Words a second on {torch.cpu.get_capabilities()['cpu_name']}, with torch {torch.__version__}")
-    table = Table("Work", "Against", *(Column(name, justify="right", no_wrap=True) for name in names), title=title)
-    for row in rows:
-        table.add_row(*map(Text, cells(row)))
-    notes = [
-        "Memory is what a side adds to its imports; for a command, the whole process.",
-        *(row.note for row in rows),
-    ]
-    table.caption = Text("\n".join(filter(None, dict.fromkeys(notes))), justify="left")
-    return table
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("model", metavar="MODEL", help="a tagger that was trained on DATA")
-    parser.add_argument("data", metavar="DATA", help="tagged data with a training and a test split")
-    parser.add_argument("--text", metavar="FILE", help="a large plain text, a line a text")
-    parser.add_argument("--peers", metavar="PYTHON", help="a Python that has spaCy and flair")
-    parser.add_argument("--spacy", metavar="MODEL", default="en_core_web_sm", help="(default: %(default)s)")
-    parser.add_argument("--bert", metavar="MODEL", default="dslim/bert-base-NER", help="(default: %(default)s)")
-    parser.add_argument("--device", default="cpu", help="for training and the CRF, such as cuda (default: cpu)")
-    parser.add_argument("--only", nargs="+", choices=WORK, default=WORK, help="the kinds of work to time")
-    parser.add_argument("--quick", action="store_true", help="one short pass of each, for a rough figure")
-    cache = Path.home() / ".cache" / "hf-lstmcrf" / "benchmark"
-    parser.add_argument("--cache", type=Path, default=cache, help="a folder for the peers' models (%(default)s)")
-    options = vars(parser.parse_args(arguments))
-
-    try:
-        data = load_tagged(options["data"])
-    except InputError as error:
-        parser.error(str(error))
-    if not {"train", "test"} <= set(data):
-        parser.error(f"{options['data']} needs a training and a test split, but has: {', '.join(data)}")
-    logging.disable_progress_bar()
-    chosen, splits = options.pop("only"), {name: data[name][:] for name in ("train", "test")}
-    setup, rows = Setup(**options, **splits), []
-    for work in chosen:
-        if lacking := [f"--{name}" for name in NEEDS.get(work, ()) if not options[name]]:
-            print(f"Not timed: {work}, which needs {' and '.join(lacking)}", file=sys.stderr)
-        else:
-            rows += import_module(f"benchmarks.{work}").rows(setup)
-    console = Console()
-    if not console.is_terminal:
-        console.width = 180  # a file or a pipe gets one line a row
-    console.print(tabulate(rows))
+    module = import_module(f"benchmarks.{SUBCOMMANDS[name]}")
+    parser = argparse.ArgumentParser(f"benchmark.py {name}", description=module.__doc__, formatter_class=formatter)
+    module.add_arguments(parser)
+    module.run(parser.parse_args(arguments[1:]))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -1,1 +1,1 @@
-"""The parts of benchmark.py: a module for each kind of work, and one for each peer."""
+"""The subcommands of benchmark.py, their timing code, and the other libraries (the peers) to compare with."""

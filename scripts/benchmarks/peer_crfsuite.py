@@ -17,7 +17,7 @@ def case_of(word: str) -> str:
 
 
 def features(words: Sequence[str]) -> list[list[str]]:
-    """Give lists of strings, which the library takes faster than dictionaries."""
+    """Return each word's features as a list of strings, which the library reads faster than a dictionary."""
     lower = ["<s>", "<s>", *map(str.lower, words), "</s>", "</s>"]
     case = ["edge", "edge", *map(case_of, words), "edge", "edge"]
     return [
@@ -27,22 +27,22 @@ def features(words: Sequence[str]) -> list[list[str]]:
             "p3=" + word[:3],
             "s2=" + word[-2:],
             "s3=" + word[-3:],
-            "c=" + case[at],
-            "w-2=" + lower[at - 2],
-            "w-1=" + lower[at - 1],
-            "w+1=" + lower[at + 1],
-            "w+2=" + lower[at + 2],
-            "c-2=" + case[at - 2],
-            "c-1=" + case[at - 1],
-            "c+1=" + case[at + 1],
-            "c+2=" + case[at + 2],
+            "c=" + case[index],
+            "w-2=" + lower[index - 2],
+            "w-1=" + lower[index - 1],
+            "w+1=" + lower[index + 1],
+            "w+2=" + lower[index + 2],
+            "c-2=" + case[index - 2],
+            "c-1=" + case[index - 1],
+            "c+1=" + case[index + 1],
+            "c+2=" + case[index + 2],
         ]
-        for at, word in enumerate(lower[2:-2], 2)
+        for index, word in enumerate(lower[2:-2], 2)
     ]
 
 
 def train_once(columns: Mapping[str, list], cache: Path) -> Path:
-    """Give the file of a model for a split's columns. The data and this module's text name it, so it is never stale."""
+    """Return the path of a model trained on a split. It is cached under a hash of the data and of this module."""
     key = json.dumps([columns["tokens"], columns["tags"]]).encode() + Path(__file__).read_bytes()
     path = cache / f"{hashlib.sha256(key).hexdigest()[:16]}.crfsuite"
     if not path.exists():

@@ -15,17 +15,17 @@ Sentences = Sequence[Sequence[str]]
 
 
 def longest_first(sentences: Sentences, size: int) -> list[list[int]]:
-    order = sorted(range(len(sentences)), key=lambda number: -len(sentences[number]))
+    order = sorted(range(len(sentences)), key=lambda index: -len(sentences[index]))
     return [order[start : start + size] for start in range(0, len(order), size)]
 
 
 class PlainTagger(nn.Module):
-    """Time comes first, the order in which both the LSTM and the CRF work."""
+    """Tensors are (length, batch, ...), the native layout of both the LSTM and the CRF."""
 
     def __init__(self, train: Mapping[str, Sentences], train_vectors: bool = True) -> None:
         super().__init__()
         words = dict.fromkeys(word.lower() for words in train["tokens"] for word in words)
-        self.words = {word: number for number, word in enumerate(words, 1)}
+        self.words = {word: index for index, word in enumerate(words, 1)}
         self.labels = sorted({tag for tags in train["tags"] for tag in tags})
         self.vectors = nn.Embedding(len(words) + 1, VECTOR_SIZE).requires_grad_(train_vectors)
         self.dropout = nn.Dropout(DROPOUT)
@@ -43,7 +43,7 @@ class PlainTagger(nn.Module):
         return self.classifier(self.dropout(states))
 
     def batches(self, data: Mapping[str, Sentences]) -> list[tuple[Tensor, ...]]:
-        """Give batches of sentences of like length, in random order."""
+        """Return batches of sentences of similar length, in random order."""
         batches = []
         for rows in longest_first(data["tokens"], BATCH_SIZE):
             tags = pad_sequence([torch.tensor(list(map(self.labels.index, data["tags"][row]))) for row in rows])
@@ -53,18 +53,18 @@ class PlainTagger(nn.Module):
         return random.Random(0).sample(batches, len(batches))
 
     def train_epoch(self, batches: Sequence[tuple[Tensor, ...]]) -> float:
-        optimizer = torch.optim.Adam([each for each in self.parameters() if each.requires_grad], fused=True)
+        optimizer = torch.optim.Adam([weight for weight in self.parameters() if weight.requires_grad], fused=True)
         for ids, lengths, mask, tags in batches:
             loss = -self.crf(self(ids, lengths), tags, mask, reduction="token_mean")
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()
-        return loss.item()  # which waits for a GPU
+        return loss.item()  # waits for a GPU
 
     @torch.inference_mode()
     def tag_words(self, sentences: Sentences) -> list[list[str]]:
-        found = {}
+        paths = {}
         for rows in longest_first(sentences, TAGGING_BATCH_SIZE):
             ids, lengths, mask = self.eval().encode([sentences[row] for row in rows])
-            found.update(zip(rows, self.crf.decode(self(ids, lengths), mask), strict=True))
-        return [[self.labels[tag] for tag in found[row]] for row in range(len(sentences))]
+            paths.update(zip(rows, self.crf.decode(self(ids, lengths), mask), strict=True))
+        return [[self.labels[tag] for tag in paths[row]] for row in range(len(sentences))]

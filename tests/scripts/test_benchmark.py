@@ -1,10 +1,12 @@
 import re
+import sys
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-from hf_lstmcrf import CRF, load_tagged
+from hf_lstmcrf import CRF, Tagger, TaggingMetric, load_tagged
 
 pytest.importorskip("pycrfsuite")
 pytest.importorskip("torchcrf")
@@ -16,19 +18,27 @@ def scripts_on_path(monkeypatch):
 
 
 @pytest.fixture
-def run(trained_folder, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("benchmarks.crf.SHAPES", [(3, 7, 5)])
+def run_benchmark(capsys):
+    """Return a function that runs the command and returns what it printed."""
 
-    def run(*options):
+    def run(*arguments):
         capsys.readouterr()
-        import_module("benchmark").main([str(trained_folder), "sample", "--quick", "--cache", str(tmp_path), *options])
+        import_module("benchmark").main(list(map(str, arguments)))
         return capsys.readouterr().out
 
     return run
 
 
-def test_a_quick_run_gives_every_row_that_needs_no_other_environment(run, trained_folder):
-    output = run("--bert", str(trained_folder))
+@pytest.fixture
+def run_speed(run_benchmark, trained_folder, tmp_path, monkeypatch):
+    if sys.platform != "linux":
+        pytest.skip("peak memory is read from /proc")
+    monkeypatch.setattr("benchmarks.workloads.crf.SHAPES", [(3, 7, 5)])
+    return partial(run_benchmark, "speed", trained_folder, "sample", "--quick", "--cache", tmp_path)
+
+
+def test_a_quick_run_gives_every_row_that_needs_no_other_environment(run_speed, trained_folder):
+    output = run_speed("--bert", str(trained_folder))
     rows = [[cell.strip() for cell in line.split("│")[1:-1]] for line in output.splitlines() if "│" in line]
     assert {row[0] for row in rows} == {
         *(f"Train, {way}" for way in ("default recipe", "stock Trainer and collator", "classic model")),
@@ -44,15 +54,51 @@ def test_a_quick_run_gives_every_row_that_needs_no_other_environment(run, traine
     assert min(map(float, scores)) > 20 and "differs from Tagger in 0 of" in output
 
 
-def test_the_plot_is_that_of_the_table():
-    plot = import_module("plot_results")
-    assert (plot.DOCS / "f1-and-speed.svg").read_text("utf-8") == plot.draw() and len(plot.points()) > 3
+def test_the_committed_plot_matches_the_results_table(run_benchmark, tmp_path):
+    run_benchmark("plot", "--output", tmp_path / "plot.svg")
+    plot = (tmp_path / "plot.svg").read_text("utf-8")
+    assert plot == (Path(__file__).parents[2] / "docs" / "f1-and-speed.svg").read_text("utf-8")
+    assert plot.count("<circle") > 3
 
 
-def test_a_wrong_answer_is_not_timed(run, monkeypatch):
+def test_raw_text_scores_a_correct_tagger_at_100(run_benchmark, trained_folder, tmp_path):
+    sentence = "We\tO\nflew\tO\nto\tO\nRiga\tB-LOC\n.\tO\n\n"
+    (tmp_path / "raw.iob2").write_text(f"# text = We flew to Riga.\n{sentence}")
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "valid.txt").write_text(f"-DOCSTART-\tO\n\n{sentence}{sentence}" * 2)
+    output = run_benchmark("raw-text", trained_folder, tmp_path / "data", tmp_path / "raw.iob2")
+    assert [line.split()[0] for line in output.splitlines()] == ["100.00"] * 7
+
+
+def test_case_scores_lower_cased_text_lower(run_benchmark, trained_folder):
+    scores = dict(re.findall(r"(.+): ([\d.]+)% by sentence", run_benchmark("case", trained_folder, "sample")))
+    data = load_tagged("sample")["validation"][:]
+    predictions = Tagger.from_pretrained(trained_folder).tag_words(data["tokens"])
+    f1 = TaggingMetric().compute(predictions=predictions, references=data["tags"])["f1"]
+    assert float(scores["As it is"]) == pytest.approx(100 * f1, abs=0.01)
+    assert float(scores["Lower case"]) < float(scores["As it is"])
+
+
+def test_peers_trains_and_scores_crfsuite(run_benchmark):
+    assert float(re.match(r"F1 ([\d.]+)%", run_benchmark("peers", "sample"))[1]) > 20
+
+
+def test_reading_measures_every_format(run_benchmark, tmp_path):
+    (tmp_path / "train.txt").write_text("Ida B-PER\nflew O\n\n" * 5)
+    assert re.findall(r"(?m)^\W+(conll|csv|jsonl) ", run_benchmark("reading", tmp_path)) == ["conll", "csv", "jsonl"]
+
+
+def test_vectors_speed_has_a_row_for_each_setting(run_benchmark, tmp_path):
+    pytest.importorskip("gensim")
+    (tmp_path / "corpus.txt").write_text("we flew to riga and then we flew home\n" * 300)
+    output = run_benchmark("vectors", "speed", tmp_path / "corpus.txt")
+    assert all(setting in output for setting in ("default", "dim 50", "dim 300", "negatives 15", "window 10"))
+
+
+def test_a_wrong_answer_is_not_timed(run_speed, monkeypatch):
     monkeypatch.setattr(CRF, "decode", lambda self, emissions, mask: emissions.argmax(2))
     with pytest.raises(AssertionError, match="not close"):
-        run("--only", "crf")
+        run_speed("--only", "crf")
 
 
 def test_crfsuite_trains_once_for_each_data_set(tmp_path):

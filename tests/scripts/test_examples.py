@@ -10,12 +10,12 @@ from transformers import BertConfig, BertModel, BertTokenizer, set_seed
 from hf_lstmcrf import Tagger, load_tagged
 from hf_lstmcrf.models.schemes import find_spans, write_iob2
 
-SCRIPTS = Path(__file__).parents[2] / "scripts"
+EXAMPLES = Path(__file__).parents[2] / "scripts" / "examples"
 
 
 def run(monkeypatch, name, *args):
     monkeypatch.setattr("sys.argv", [name, *map(str, args)])
-    return runpy.run_path(str(SCRIPTS / name), run_name="__main__")
+    return runpy.run_path(str(EXAMPLES / name), run_name="__main__")
 
 
 def test_train_conll2003(monkeypatch, tmp_path, capsys):
@@ -43,18 +43,9 @@ def test_crf_on_encoder(monkeypatch, tmp_path):
     options = ["--output", tmp_path / "out", "--epochs", 2, "--learning-rate", 0.02]
     script = run(monkeypatch, "crf_on_encoder.py", tmp_path, "sample", *options)
     test = script["data"]["test"]
-    found = script["trainer"].predict(test)
-    assert found.metrics["test_f1"] > 0.1
-    for row, ids in zip(test, found.predictions, strict=True):
-        tags = [script["names"][tag] for tag in ids[ids != -100]]
+    output = script["trainer"].predict(test)
+    assert output.metrics["test_f1"] > 0.1
+    for row, ids in zip(test, output.predictions, strict=True):
+        tags = [script["label_names"][tag] for tag in ids[ids != -100]]
         assert len(row["input_ids"]) > len(tags) == len(row["tokens"])
         assert tags == write_iob2(find_spans(tags), len(tags))
-
-
-def test_measure_raw_text(monkeypatch, trained_folder, tmp_path, capsys):
-    sentence = "We\tO\nflew\tO\nto\tO\nRiga\tB-LOC\n.\tO\n\n"
-    (tmp_path / "raw.iob2").write_text(f"# text = We flew to Riga.\n{sentence}")
-    (tmp_path / "data").mkdir()
-    (tmp_path / "data" / "valid.txt").write_text(f"-DOCSTART-\tO\n\n{sentence}{sentence}" * 2)
-    run(monkeypatch, "measure_raw_text.py", trained_folder, tmp_path / "data", tmp_path / "raw.iob2")
-    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == ["100.00"] * 7

@@ -6,7 +6,7 @@ import pytest
 
 from hf_lstmcrf.cli.main import main
 
-SCRIPT = str(Path(__file__).parents[2] / "scripts" / "partial_labels.py")
+SCRIPT = str(Path(__file__).parents[2] / "scripts" / "examples" / "partial_labels.py")
 
 
 def test_unknown_labels_beat_o(monkeypatch, tmp_path, capsys):

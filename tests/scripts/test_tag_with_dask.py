@@ -9,7 +9,7 @@ import pytest
 from hf_lstmcrf import Tagger
 
 distributed = pytest.importorskip("distributed")
-SCRIPT = str(Path(__file__).parents[2] / "scripts" / "tag_with_dask.py")
+SCRIPT = str(Path(__file__).parents[2] / "scripts" / "examples" / "tag_with_dask.py")
 
 
 def test_two_workers_tag_every_partition(trained_folder, tmp_path, monkeypatch, capsys):
@@ -19,15 +19,16 @@ def test_two_workers_tag_every_partition(trained_folder, tmp_path, monkeypatch, 
         pq.write_table(pa.table({"text": texts, "other": [[1]] * len(texts)}), folder / "0.parquet")
 
     seen = {}
-    leave = distributed.Client.__exit__
+    original_exit = distributed.Client.__exit__
 
-    def look_and_leave(client, *error):
+    def record_and_exit(client, *error):
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        seen["hosts"] = {one.laddr.ip for each in processes for one in each.net_connections() if one.status == "LISTEN"}
+        connections = [connection for process in processes for connection in process.net_connections()]
+        seen["hosts"] = {connection.laddr.ip for connection in connections if connection.status == "LISTEN"}
         seen["threads"] = list(client.nthreads().values())
-        leave(client, *error)
+        original_exit(client, *error)
 
-    monkeypatch.setattr(distributed.Client, "__exit__", look_and_leave)
+    monkeypatch.setattr(distributed.Client, "__exit__", record_and_exit)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", [SCRIPT, str(trained_folder), "in", "out", "--workers", "2"])
     main = runpy.run_path(SCRIPT)["main"]
@@ -37,7 +38,9 @@ def test_two_workers_tag_every_partition(trained_folder, tmp_path, monkeypatch, 
     rows, tagger = pq.read_table("out").to_pylist(), Tagger.from_pretrained(trained_folder)
     assert [(row["part"], row["text"]) for row in rows] == [(name, text) for name in parts for text in parts[name]]
     for row in rows:
-        expected = [{**each, "score": pytest.approx(each["score"], abs=1e-4)} for each in tagger(row["text"] or "")]
+        expected = [
+            {**entity, "score": pytest.approx(entity["score"], abs=1e-4)} for entity in tagger(row["text"] or "")
+        ]
         assert row["other"] == [1] and row["entities"] == expected
     with pytest.raises(SystemExit):
         main()

@@ -1,6 +1,6 @@
 """Train a tagger on CoNLL-2003 with a plain Trainer script. Copy it, and change what you like.
 
-python scripts/train_conll2003.py --vectors glove.840B.300d.txt --output conll-tagger
+python scripts/examples/train_conll2003.py --vectors glove.840B.300d.txt --output conll-tagger
 """
 
 import argparse

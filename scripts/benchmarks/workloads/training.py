@@ -26,20 +26,28 @@ from hf_lstmcrf import LstmCrfConfig, LstmCrfForTokenClassification, LstmCrfToke
 from hf_lstmcrf.models.schemes import find_spans
 from hf_lstmcrf.training.recipe import Recipe
 
-from . import peer_torch
-from .clock import Pass, seconds
-from .measure import WARM_UP_SENTENCES, Row, Setup, apart, count_words, outside, take_turns
+from .. import peer_torch
+from ..harness import (
+    WARM_UP_SENTENCES,
+    Row,
+    Setup,
+    count_words,
+    in_new_process,
+    in_peer_environment,
+    interleaved_medians,
+)
+from ..timing import Timing, time_call
 
 Columns = dict[str, list]
 
 
-class EpochClock(TrainerCallback):
+class EpochTimer(TrainerCallback):
     def on_epoch_begin(self, *_: Any, **__: Any) -> None:
-        self.began = time.perf_counter()
+        self.start_time = time.perf_counter()
 
     def on_epoch_end(self, args: Any, *_: Any, **__: Any) -> None:
-        torch.zeros(1, device=args.device).item()  # which waits for a GPU
-        self.seconds = time.perf_counter() - self.began
+        torch.zeros(1, device=args.device).item()  # waits for a GPU
+        self.seconds = time.perf_counter() - self.start_time
 
 
 def labels_of(train: Columns) -> list[str]:
@@ -47,7 +55,7 @@ def labels_of(train: Columns) -> list[str]:
 
 
 def classic_tagger(train: Columns) -> Tagger:
-    """Give an untrained tagger of the plain one's shape."""
+    """Return an untrained tagger with the architecture of `PlainTagger`."""
     tokenizer = LstmCrfTokenizer.from_words(word.lower() for words in train["tokens"] for word in words)
     config = LstmCrfConfig(
         id2label=dict(enumerate(labels_of(train))),
@@ -83,7 +91,7 @@ def save_classic(setup: Setup, folder: str) -> None:
 
 
 def untrained_tagger(setup: Setup) -> Tagger:
-    """Give a tagger with the shape and the vectors of the user's."""
+    """Return a tagger with the architecture and the word vectors of the user's model, and new weights."""
     trained = Tagger.from_pretrained(setup.model)
     config = copy.deepcopy(trained.model.config)
     config.update({"id2label": dict(enumerate(labels_of(setup.train))), "context_size": 0, "vocab_size": 2})
@@ -92,25 +100,29 @@ def untrained_tagger(setup: Setup) -> Tagger:
     return Tagger(model, trained.tokenizer)
 
 
-def time_ours(setup: Setup, epoch: Columns, way: str) -> Pass:
-    tagger, recipe, clock = (
-        classic_tagger(setup.train) if way == "classic" else untrained_tagger(setup),
+def time_ours(setup: Setup, epoch: Columns, variant: str) -> Timing:
+    tagger, recipe, timer = (
+        classic_tagger(setup.train) if variant == "classic" else untrained_tagger(setup),
         Recipe().for_data(setup.train["tokens"]),
-        EpochClock(),
+        EpochTimer(),
     )
-    kind, size, parts = LstmCrfTrainer, peer_torch.BATCH_SIZE, {"processing_class": tagger.tokenizer}
+    trainer_class, batch_size, components = (
+        LstmCrfTrainer,
+        peer_torch.BATCH_SIZE,
+        {"processing_class": tagger.tokenizer},
+    )
     rows = Dataset.from_dict(epoch)
-    if way == "default":
-        size = recipe.batch_size
-    elif way == "stock":
+    if variant == "default":
+        batch_size = recipe.batch_size
+    elif variant == "stock":
         labels = [[tagger.model.config.label2id[tag] for tag in tags] for tags in epoch["tags"]]
         rows = Dataset.from_dict({**tagger.tokenizer(epoch["tokens"], is_split_into_words=True), "labels": labels})
-        kind, parts = Trainer, {"data_collator": DataCollatorForTokenClassification(tagger.tokenizer)}
+        trainer_class, components = Trainer, {"data_collator": DataCollatorForTokenClassification(tagger.tokenizer)}
     with tempfile.TemporaryDirectory() as folder:
         args = TrainingArguments(
             folder,
             num_train_epochs=1,
-            per_device_train_batch_size=size,
+            per_device_train_batch_size=batch_size,
             learning_rate=recipe.learning_rate,
             weight_decay=recipe.weight_decay,
             logging_strategy="no",
@@ -119,30 +131,32 @@ def time_ours(setup: Setup, epoch: Columns, way: str) -> Pass:
             use_cpu=setup.device == "cpu",
         )
         for data in (rows.take(min(WARM_UP_SENTENCES, len(rows))), rows):
-            trainer = kind(tagger.model, args, train_dataset=data, callbacks=[clock], **parts)
+            trainer = trainer_class(tagger.model, args, train_dataset=data, callbacks=[timer], **components)
             trainer.remove_callback(PrinterCallback)
             trainer.train()
-    return Pass(clock.seconds, count_words(epoch["tokens"]))
+    return Timing(timer.seconds, count_words(epoch["tokens"]))
 
 
-def time_plain(setup: Setup, epoch: Columns, train_vectors: bool) -> Pass:
+def time_plain(setup: Setup, epoch: Columns, train_vectors: bool) -> Timing:
     model = peer_torch.PlainTagger(setup.train, train_vectors).to(setup.device)
     batches = model.batches(epoch)
     model.train_epoch(batches[:3])
-    return Pass(seconds(model.train_epoch, batches), count_words(epoch["tokens"]))
+    return Timing(time_call(model.train_epoch, batches), count_words(epoch["tokens"]))
 
 
 def rows(setup: Setup) -> Iterator[Row]:
     sentences = len(setup.train["tokens"])
     order = Random(0).sample(range(sentences), min(sentences, 200) if setup.quick else sentences)
     epoch = {column: [setup.train[column][row] for row in order] for column in ("tokens", "tags")}
-    sides = {way: apart(time_ours, setup, epoch, way) for way in ("default", "stock", "classic")}
-    sides["plain torch"] = apart(time_plain, setup, epoch, True)
-    sides["plain torch, frozen table"] = apart(time_plain, setup, epoch, False)
+    runners = {variant: in_new_process(time_ours, setup, epoch, variant) for variant in ("default", "stock", "classic")}
+    runners["plain torch"] = in_new_process(time_plain, setup, epoch, True)
+    runners["plain torch, frozen table"] = in_new_process(time_plain, setup, epoch, False)
     if setup.peers:  # its batches are random, so a part of an epoch has the speed of the whole
         tokens, tags = (column[:3000] for column in epoch.values())
-        sides["flair"] = outside(setup, "peer_flair", tokens=tokens, spans=list(map(find_spans, tags)), warm_up=64)
-    taken = take_turns("Training", sides, setup.repeats)
+        runners["flair"] = in_peer_environment(
+            setup, "peer_flair", tokens=tokens, spans=list(map(find_spans, tags)), warm_up=64
+        )
+    timings = interleaved_medians("Training", runners, setup.repeats)
 
     note = f"Training: epochs of {count_words(epoch['tokens']):,} words on {setup.device}; flair needs --peers."
     note += "\nPlain torch has two layers, batches of 32, float32 and dense Adam. Ours multiplies in int16 on x86, and"
@@ -155,5 +169,5 @@ def rows(setup: Setup) -> Iterator[Row]:
         ("Train, stock Trainer and collator", "stock", "plain torch, frozen table", None),
         ("Train, classic model", "classic", "plain torch", 2),
     ):
-        if peer in taken:
-            yield Row(work, peer, taken[ours], taken[peer], target, note)
+        if peer in timings:
+            yield Row(work, peer, timings[ours], timings[peer], target, note)

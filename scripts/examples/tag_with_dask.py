@@ -1,6 +1,6 @@
 """Tag a column of Parquet files on a Dask cluster: one task a file, and one core a task.
 
-python scripts/tag_with_dask.py MODEL texts/ tagged/ [--column text] [--workers N | --scheduler ADDRESS]
+python scripts/examples/tag_with_dask.py MODEL texts/ tagged/ [--column text] [--workers N | --scheduler ADDRESS]
 """
 
 import argparse
@@ -18,13 +18,13 @@ from tqdm import tqdm
 
 from hf_lstmcrf import Tagger
 
-# Stated, since a file without entities would have no type to infer.
+# The schema is explicit, since a file without entities would have no type to infer.
 ENTITY = {"entity_group": "string", "score": "float64", "word": "string", "start": "int64", "end": "int64"}
 ENTITIES = pa.field("entities", pa.list_(pa.struct(ENTITY)))
 
 
 def tag_file(tagger: Tagger, source: Path, target: Path, column: str) -> int:
-    """Copy a file with a column of entities added, and give the number of its rows."""
+    """Copy a file with a column of entities added, and return the number of its rows."""
     torch.set_num_threads(1)  # Dask already runs a task on every core
     target.parent.mkdir(parents=True, exist_ok=True)
     unfinished = target.with_name(f"_{target.name}")  # readers of Parquet folders skip such a name
@@ -62,7 +62,7 @@ def main() -> None:
     if args.column not in data.schema.names or ENTITIES.name in data.schema.names:
         parser.error(f"{source} must have a column {args.column!r} and none {ENTITIES.name!r}: {data.schema.names}")
 
-    # As a task of its own the tagger is loaded once a worker, and not once a file.
+    # As a separate task, the tagger is sent once to each worker rather than with each file.
     tagger = delayed(Tagger.from_pretrained(args.model), traverse=False)
     root = source if source.is_dir() else source.parent
     files = map(Path, data.files)

@@ -12,15 +12,15 @@ from torch.testing import assert_close
 
 from hf_lstmcrf import CRF
 
-from .clock import Pass
-from .measure import Row, Setup, apart, take_turns
+from ..harness import Row, Setup, in_new_process, interleaved_medians
+from ..timing import Timing
 
 SHAPES = ((32, 40, 9), (32, 128, 17), (8, 512, 73), (1, 15, 9))
 NOTE = "CRF: shapes are (batch, length, tags). Sequences fill half to all of the length, and padding is not counted."
 
 
-def with_gradient(layer: nn.Module, emissions: Tensor, labels: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
-    """Give the summed loss, then its gradient for the emissions and for each of the layer's scores."""
+def loss_and_gradients(layer: nn.Module, emissions: Tensor, labels: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+    """Return the summed loss, then its gradient for the emissions and for the start, transition and end scores."""
     loss = layer(emissions, labels, mask).sum() if isinstance(layer, CRF) else -layer(emissions, labels, mask)
     inputs = emissions, layer.start_transitions, layer.transitions, layer.end_transitions
     return loss, *torch.autograd.grad(loss, inputs)
@@ -33,18 +33,23 @@ def decode(layer: Any, emissions: Tensor, mask: Tensor) -> Any:
 
 def check_agreement(ours: CRF, peer: torchcrf.CRF, emissions: Tensor, labels: Tensor, mask: Tensor) -> None:
     """Compare with the peer in float64, as its float32 sums lose digits over long sequences."""
-    exact, wide = copy.deepcopy(peer).double(), emissions.double()
-    found, wanted = with_gradient(ours, emissions, labels, mask), with_gradient(exact, wide, labels, mask)
-    assert_close(found, wanted, rtol=1e-4, atol=1e-3, check_dtype=False)
-    best = nn.utils.rnn.pad_sequence(
-        [mask.new_tensor(path, dtype=torch.long) for path in decode(exact, wide, mask)], batch_first=True
+    reference, emissions64 = copy.deepcopy(peer).double(), emissions.double()
+    actual, expected = (
+        loss_and_gradients(ours, emissions, labels, mask),
+        loss_and_gradients(reference, emissions64, labels, mask),
     )
-    # By score, since rounding may break a near tie either way.
-    scores = [exact(wide, path, mask, reduction="none") for path in (decode(ours, emissions, mask) * mask, best)]
+    assert_close(actual, expected, rtol=1e-4, atol=1e-3, check_dtype=False)
+    best = nn.utils.rnn.pad_sequence(
+        [mask.new_tensor(path, dtype=torch.long) for path in decode(reference, emissions64, mask)], batch_first=True
+    )
+    # Paths are compared by score, since rounding may break a near tie either way.
+    scores = [
+        reference(emissions64, path, mask, reduction="none") for path in (decode(ours, emissions, mask) * mask, best)
+    ]
     assert_close(*scores, rtol=0, atol=1e-3)
 
 
-def problem(shape: tuple[int, int, int], device: str) -> tuple[CRF, torchcrf.CRF, Tensor, Tensor, Tensor]:
+def make_inputs(shape: tuple[int, int, int], device: str) -> tuple[CRF, torchcrf.CRF, Tensor, Tensor, Tensor]:
     torch.manual_seed(0)
     batch, length, tags = shape
     mask = torch.arange(length) < torch.linspace(length, length // 2, batch).round()[:, None]
@@ -56,9 +61,11 @@ def problem(shape: tuple[int, int, int], device: str) -> tuple[CRF, torchcrf.CRF
     return ours.to(device), peer.to(device), emissions, torch.randint(tags, (batch, length)).to(device), mask.to(device)
 
 
-def time_call(shape: tuple[int, int, int], device: str, is_ours: bool, decodes: bool) -> Pass:
-    ours, peer, emissions, labels, mask = problem(shape, device)
-    function, args = (decode, (emissions.detach(), mask)) if decodes else (with_gradient, (emissions, labels, mask))
+def time_layer(shape: tuple[int, int, int], device: str, is_ours: bool, decodes: bool) -> Timing:
+    ours, peer, emissions, labels, mask = make_inputs(shape, device)
+    function, args = (
+        (decode, (emissions.detach(), mask)) if decodes else (loss_and_gradients, (emissions, labels, mask))
+    )
 
     def call() -> None:
         function(ours if is_ours else peer, *args)
@@ -66,14 +73,16 @@ def time_call(shape: tuple[int, int, int], device: str, is_ours: bool, decodes: 
             torch.accelerator.synchronize()
 
     call()
-    calls, taken = Timer(call).autorange()
-    return Pass(taken / calls, int(mask.sum()))
+    calls, seconds = Timer(call).autorange()
+    return Timing(seconds / calls, int(mask.sum()))
 
 
 def rows(setup: Setup) -> Iterator[Row]:
     for shape in SHAPES:
-        check_agreement(*problem(shape, setup.device))
+        check_agreement(*make_inputs(shape, setup.device))
         for work, decodes in ((f"CRF loss with gradient {shape}", False), (f"CRF decode {shape}", True)):
-            sides = {is_ours: apart(time_call, shape, setup.device, is_ours, decodes) for is_ours in (True, False)}
+            runners = {
+                is_ours: in_new_process(time_layer, shape, setup.device, is_ours, decodes) for is_ours in (True, False)
+            }
             target = 20 if shape[0] > 1 and setup.device == "cpu" else 10
-            yield Row(work, "pytorch-crf", *take_turns(work, sides, setup.repeats).values(), target, NOTE)
+            yield Row(work, "pytorch-crf", *interleaved_medians(work, runners, setup.repeats).values(), target, NOTE)

@@ -1,6 +1,6 @@
 """Fine-tune a trained tagger on new data, train another from scratch on the same data, and print both test scores.
 
-python scripts/finetune.py conll-tagger wnut17 --vectors glove.840B.300d.txt --output wnut-tagger
+python scripts/examples/finetune.py conll-tagger wnut17 --vectors glove.840B.300d.txt --output wnut-tagger
 """
 
 import argparse
@@ -22,7 +22,7 @@ data = load_tagged(args.data)
 
 
 def train(name: str, model: PreTrainedModel, tokenizer: LstmCrfTokenizer, output: str | None = None) -> None:
-    """Train, keep the epoch that validates best, and print its scores."""
+    """Train, keep the epoch with the best validation F1, and print its scores."""
     with tempfile.TemporaryDirectory() as checkpoints:
         trainer = LstmCrfTrainer(
             model=model,
