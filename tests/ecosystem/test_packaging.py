@@ -1,12 +1,55 @@
+import ast
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[2]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+REQUIRED = [Requirement(line) for line in PROJECT["dependencies"]]
+OPTIONAL = [Requirement(line) for extra in PROJECT["optional-dependencies"].values() for line in extra]
+
+
+def read_pins(name):
+    lines = (ROOT / name).read_text("utf-8").splitlines()
+    pins = (line.split("==") for line in lines if not line.startswith("#"))
+    return {canonicalize_name(package): version for package, version in pins}
+
+
+def test_the_dependencies_are_what_the_package_imports():
+    imported = set()
+    for path in (ROOT / "hf_lstmcrf").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                imported.update(alias.name.split(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                imported.add(node.module.split(".")[0])
+    libraries = imported - sys.stdlib_module_names - {"hf_lstmcrf"}
+    libraries = {"pyyaml" if name == "yaml" else canonicalize_name(name) for name in libraries}
+    required, optional = ({requirement.name for requirement in group} for group in (REQUIRED, OPTIONAL))
+    assert libraries - required - optional == set()
+    assert required - libraries <= {"accelerate", "scipy"}  # Trainer needs the first, and numba's BLAS the second
+
+
+def test_the_floors_are_the_oldest_tested_versions():
+    pins = read_pins("constraints-oldest.txt")
+    for requirement in REQUIRED + OPTIONAL:
+        floors = [bound.version for bound in requirement.specifier if bound.operator == ">="]
+        if floors or requirement in REQUIRED:
+            assert floors == [pins[requirement.name]], requirement
+
+
+def test_every_requirement_has_a_pin_that_satisfies_it():
+    pins = read_pins("constraints.txt")
+    for requirement in REQUIRED + OPTIONAL:
+        if requirement.name != PROJECT["name"]:
+            assert pins[requirement.name] in requirement.specifier, requirement
 
 
 def test_the_wheel_holds_every_file_of_the_package_and_the_command(tmp_path):
