@@ -10,6 +10,8 @@ are interleaved with the peer's. Use an idle machine. spaCy and flair need an en
 """
 
 import argparse
+import platform
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -52,7 +54,8 @@ def format_row(row: Row) -> list[str]:
 
 def tabulate(rows: Sequence[Row]) -> Table:
     names = ("Ours", "Peer", "Ratio", "Target", "Threads", "Peak MB")
-    title = Text(f"Words a second on {torch.cpu.get_capabilities()['cpu_name']}, with torch {torch.__version__}")
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    title = Text(f"Words a second on {cpu[1] if cpu else platform.machine()}, with torch {torch.__version__}")
     table = Table("Work", "Against", *(Column(name, justify="right", no_wrap=True) for name in names), title=title)
     for row in rows:
         table.add_row(*map(Text, format_row(row)))

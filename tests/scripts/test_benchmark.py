@@ -13,6 +13,12 @@ pytest.importorskip("torchcrf")
 
 
 @pytest.fixture(autouse=True)
+def no_garbage_collection(monkeypatch):
+    """Skip the collection before each timing, which is slow in a process that has run many tests."""
+    monkeypatch.setattr("gc.collect", lambda *_: 0)
+
+
+@pytest.fixture(autouse=True)
 def scripts_on_path(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).resolve().parents[2] / "scripts")
 
@@ -85,7 +91,8 @@ def test_peers_trains_and_scores_crfsuite(run_benchmark):
 
 def test_reading_measures_every_format(run_benchmark, tmp_path):
     (tmp_path / "train.txt").write_text("Ida B-PER\nflew O\n\n" * 5)
-    assert re.findall(r"(?m)^\W+(conll|csv|jsonl) ", run_benchmark("reading", tmp_path)) == ["conll", "csv", "jsonl"]
+    output = run_benchmark("reading", tmp_path)
+    assert re.findall(r"(?m)^\W+(conll|csv|jsonl) ", output) == ["conll", "csv", "jsonl"]
 
 
 def test_vectors_speed_has_a_row_for_each_setting(run_benchmark, tmp_path):

@@ -48,9 +48,7 @@ def rows(setup: Setup) -> Iterator[Row]:
     warm_up, sentences = setup.train["tokens"][:4], setup.test["tokens"]
     starts = range(0, len(sentences), BATCH_SIZE)
     step = max(1, len(sentences) // (BATCH_SIZE if setup.quick else BERT_SENTENCES))
-    subset = [
-        sentence for start in starts[step // 2 :: step] for sentence in sentences[start : start + BATCH_SIZE]
-    ]
+    subset = [sentence for start in starts[step // 2 :: step] for sentence in sentences[start : start + BATCH_SIZE]]
     note = f"Stock tools: batches of {BATCH_SIZE}. BERT gets evenly spread batches, {len(subset)} sentences in all."
     for work, function in (("Stock pipeline", time_pipeline), ("Trainer.predict", time_predict)):
         runners = {

@@ -103,7 +103,7 @@ def untrained_tagger(setup: Setup) -> Tagger:
 def time_ours(setup: Setup, epoch: Columns, variant: str) -> Timing:
     tagger, recipe, timer = (
         classic_tagger(setup.train) if variant == "classic" else untrained_tagger(setup),
-        Recipe().for_data(setup.train["tokens"]),
+        Recipe().for_data(len(setup.train["tokens"]), count_words(setup.train["tokens"])),
         EpochTimer(),
     )
     trainer_class, batch_size, components = (
