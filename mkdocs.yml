@@ -15,6 +15,8 @@ plugins:
           paths: [.]
           options:
             docstring_style: google
+            # transformers makes configs dataclasses at run time, so their arguments are in no signature.
+            docstring_options: {warn_unknown_params: false, warn_missing_types: false}
             docstring_section_style: list
             filters: ["!^_"]
             merge_init_into_class: true
