@@ -1,4 +1,4 @@
-"""`hf-lstmcrf inspect`: show what was understood of some tagged data."""
+"""`hf-lstmcrf inspect`: show how tagged data is read."""
 
 import json
 from argparse import Namespace
@@ -6,14 +6,15 @@ from typing import Any
 
 from .options import DATA_HELP, add_data_options, read_options
 
-_LISTED_SPANS = 20
+_MAX_LISTED_SPANS = 20
 
 
 def add_command(commands: Any) -> None:
-    about = (
+    """Add the `inspect` command to argparse's subparsers."""
+    description = (
         "Show how tagged data is read: its columns, tag scheme, sizes, labels, ill-formed spans and shared sentences."
     )
-    parser = commands.add_parser("inspect", help="show how tagged data is read", description=about)
+    parser = commands.add_parser("inspect", help="show how tagged data is read", description=description)
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     parser.add_argument("--json", action="store_true", help="print JSON, with one object a split")
     add_data_options(parser)
@@ -21,6 +22,7 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: Namespace) -> None:
+    """Read the data, and print its statistics as tables or JSON."""
     from ..data.loading import read_splits
     from ..data.summary import summarize
 
@@ -50,8 +52,8 @@ def _print_summaries(splits: dict[str, dict[str, Any]]) -> None:
         rows = [[name or "(untyped)", *(summary[key].get(name, 0) for summary in summaries)] for name in names]
         print_table(key.capitalize(), ["", *splits], rows)
     spans = [list(span.values()) for summary in summaries for span in summary["ill_formed"]]
-    title = f"Ill-formed spans: {len(spans):,}" + (" (--json lists all)" if spans[_LISTED_SPANS:] else "")
-    print_table(title, ["place", "words", "tags"], spans[:_LISTED_SPANS], labels=3)
+    title = f"Ill-formed spans: {len(spans):,}" + (" (--json lists all)" if spans[_MAX_LISTED_SPANS:] else "")
+    print_table(title, ["place", "words", "tags"], spans[:_MAX_LISTED_SPANS], labels=3)
     shared = [
         [split, other, share["first"], share["sentences"], share["words"]]
         for split, summary in splits.items()

@@ -14,66 +14,63 @@ from .options import add_tagging_options, load_tagger
 
 
 def add_command(commands: Any) -> None:
-    about = "Tag plain text, JSON Lines or a column file of any size."
-    parser = commands.add_parser("tag", help="tag text", description=about)
+    """Add the `tag` command to argparse's subparsers."""
+    description = "Tag plain text, JSON Lines or a column file of any size."
+    parser = commands.add_parser("tag", help="tag text", description=description)
     parser.add_argument("model", metavar="MODEL", help="a model's folder or Hub id")
     # With nargs="?", older Pythons would refuse an option between MODEL and FILE.
     parser.add_argument("file", metavar="[FILE]", default="-", help="(default: standard input)").required = False
-    text = "text is highlighted, and the default in a terminal; otherwise it is jsonl, or conll for a column file"
-    parser.add_argument("--format", choices=("text", "jsonl", "conll", "html"), help=text)
+    help_text = "text is highlighted, and the default in a terminal; otherwise it is jsonl, or conll for a column file"
+    parser.add_argument("--format", choices=("text", "jsonl", "conll", "html"), help=help_text)
     add_tagging_options(parser)
     group = parser.add_argument_group("reading the input")
-    text = "a text a line, a text between blank lines, one text, JSON Lines, or a word a line (default: inferred)"
-    group.add_argument("--input", choices=("lines", "paragraphs", "whole", "jsonl", "columns"), help=text)
-    text = "the JSON field with a text or a list of words; or the column of the words, counted from 1"
-    group.add_argument("--text-field", "--token-column", metavar="NAME", help=text)
-    text = "the JSON field to add (default: entities, or predicted_tags for a list of words)"
-    group.add_argument("--output-field", metavar="NAME", help=text)
-    group.add_argument("--encoding", help="the text's encoding (default: that of the file, or UTF-8 for a pipe)")
+    help_text = "a text a line, a text between blank lines, one text, JSON Lines, or a word a line (default: inferred)"
+    group.add_argument("--input", choices=("lines", "paragraphs", "whole", "jsonl", "columns"), help=help_text)
+    help_text = "the JSON field with a text or a list of words; or the column of the words, counted from 1"
+    group.add_argument("--text-field", "--token-column", metavar="NAME", help=help_text)
+    help_text = "the JSON field to add (default: entities, or predicted_tags for a list of words)"
+    group.add_argument("--output-field", metavar="NAME", help=help_text)
+    group.add_argument("--encoding", help="the text's encoding (default: detected for a file, UTF-8 for a pipe)")
     parser.set_defaults(run=run)
 
 
 def run(args: Namespace) -> None:
+    """Tag the input block by block, and write each block's results at once."""
     from rich.console import Console
 
-    from ..tagging.streams import (
-        STANDARD_INPUT,
-        Fields,
-        by_document,
-        kind_by_lines,
-        kind_by_suffix,
-        read_blocks,
-        read_items,
-    )
-    from ..tagging.writers import PAGE_END, Formats, page_start
+    from ..data.files import STANDARD_INPUT
+    from ..tagging import streams
+    from ..tagging.writers import PAGE_END, OutputFormatter, page_start
 
     if args.output_field in ("text", "tokens"):
         raise InputError(f"--output-field {args.output_field} would hide the input: choose another name")
     path = None if args.file == "-" else Path(args.file).expanduser()
-    name, kind = str(path or STANDARD_INPUT), args.input or (kind_by_suffix(path) if path else None)
+    name = str(path or STANDARD_INPUT)
+    input_format = args.input or (streams.input_format_from_suffix(path) if path else None)
     tagger = load_tagger(args)
-    gc.freeze()  # or a fifth of the time goes on searching the objects of torch and transformers for garbage
-    out, console, fields = sys.stdout, Console(), Fields(args.text_field, args.output_field)
+    gc.freeze()  # otherwise a fifth of the time goes on scanning the objects of torch and transformers for garbage
+    out, console = sys.stdout, Console()
     if isinstance(out, io.TextIOWrapper) and not out.isatty():
         out.reconfigure(encoding="utf-8")
+    fields = streams.FieldNames(args.text_field, args.output_field)
     colour = console.color_system is not None and not console.no_color
     context = tagger.model.context is not None and not args.no_context
-    formats = Formats(tagger, fields, context, args.recall_bias, out.isatty(), colour)
+    formatter = OutputFormatter(tagger, fields, context, args.recall_bias, out.isatty(), colour)
 
     # In a terminal the results show the progress themselves, and a bar would be drawn among them.
-    with closing(read_blocks(path, args.encoding, progress=not out.isatty())) as blocks:
-        first = next(blocks, [])
-        kind = kind or kind_by_lines(name, first)
-        if first and args.text_field and kind not in ("jsonl", "columns"):
+    with closing(streams.read_blocks(path, args.encoding, progress=not out.isatty())) as blocks:
+        first_block = next(blocks, [])
+        input_format = input_format or streams.input_format_from_lines(name, first_block)
+        if first_block and args.text_field and input_format not in ("jsonl", "columns"):
             raise InputError(f"{name}: is read as plain text, which has no fields; see --input")
-        format = args.format or ("text" if out.isatty() else "conll" if kind == "columns" else "jsonl")
-        if format == "html":
+        output_format = args.format or ("text" if out.isatty() else "conll" if input_format == "columns" else "jsonl")
+        if output_format == "html":
             out.write(page_start(Path(name).name))
-        read = read_items(name, chain([first], blocks), kind, fields)
-        for items in by_document(read) if context else read:
-            if format != "conll":  # comments and boundaries have a place only among columns
+        batches = streams.read_items(name, chain([first_block], blocks), input_format, fields)
+        for items in streams.batch_by_document(batches) if context else batches:
+            if output_format != "conll":  # only columns can show comments and boundaries
                 items = [item for item in items if item.content or not item.with_tags]
-            out.writelines(getattr(formats, format)(items))
+            out.writelines(getattr(formatter, output_format)(items))
             out.flush()
-        if format == "html":
+        if output_format == "html":
             out.write(PAGE_END)

@@ -1,1 +1,1 @@
-"""File formats in, datasets out."""
+"""Reading tagged data into datasets, and plain text into a stream of sentences."""

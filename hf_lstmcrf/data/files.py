@@ -1,92 +1,104 @@
-"""Opening a text file, however it was compressed and encoded."""
+"""Open files as bytes or text, whatever their compression and encoding.
+
+A file inside a zip or tar archive is named as if the archive were a folder: `glove.6B.zip/glove.6B.50d.txt`.
+"""
 
 import codecs
 import io
 import lzma
 import os
 import re
+import shutil
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, TextIO, TypeVar
 
 import chardet
-import smart_open
+import fsspec
+from fsspec.compression import compr
+from fsspec.utils import infer_compression
 
 from ..messages import InputError, get_logger
 
 logger = get_logger(__name__)
 
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
+STANDARD_INPUT = "standard input"
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-_BLOCK = 1 << 16
-_MORE_BLOCKS = 16
-_OTHER_COMPRESSIONS = (".zst", ".lz4", ".7z", ".rar")
+# The encodings that editors and spreadsheets save. Rarer ones would only draw wrong guesses on small files.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("iso8859-2", "iso8859-7", "koi8-r", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
+)
+_SAMPLE_BLOCK_BYTES = 4096
+_SAMPLE_BLOCKS = 16
+_MAX_SPOOL_MEMORY = 1 << 24
+_UNSUPPORTED_SUFFIXES = (".zst", ".lz4", ".7z", ".rar")
+_ARCHIVE_NAME = re.compile(r".*\.(zip|tgz|tar(\.\w+)?)", re.IGNORECASE)
+_NOT_DATA = re.compile(r"(^|/)(\.[^/]|__MACOSX/|(readme|licen[cs]e)(\.\w+)?$)", re.IGNORECASE)
+_UNPACKING_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
+
+_Item = TypeVar("_Item")
 
 
 @contextmanager
 def open_text(path: str | os.PathLike[str] | BinaryIO, encoding: str | None = None) -> Iterator[TextIO]:
-    """Stream a file as text with `\\n` line ends. Its suffix gives the compression, and its bytes the encoding.
+    """Stream a file as text with `\\n` line ends.
 
-    Bytes that cannot be decompressed or decoded raise `InputError`, even while the caller is reading. In place of
-    a path it takes standard input's bytes, which are UTF-8 unless `encoding` says otherwise.
+    Args:
+        path: A file, which may be compressed or lie in an archive; or the bytes of standard input.
+        encoding: The encoding. By default it is detected for a file, and UTF-8 for standard input.
+
+    Raises:
+        InputError: If the bytes cannot be unpacked or decoded, also while the caller is reading.
     """
-    stream = None
     if not isinstance(path, str | os.PathLike):
-        stream, path, encoding = path, "standard input", encoding or "utf-8"
-    if Path(path).suffix.lower() in _OTHER_COMPRESSIONS:
-        raise InputError(f"{path}: unpack it first; only {', '.join(COMPRESSION_SUFFIXES)} are read as they are")
-    try:
-        with stream or smart_open.open(Path(path).absolute(), "rb") as file:
-            # A pipe cannot be read a second time.
-            raw = file if encoding or file.seekable() else io.BytesIO(file.read())
-            encoding = encoding or _detect_encoding(raw, path)
-            with io.TextIOWrapper(raw, _codec(encoding)) as text:
-                yield text
-    except UnicodeError as error:
-        if isinstance(error, UnicodeEncodeError):
-            raise
-        raise InputError(
-            f"{_undecodable_place(path, str(encoding))}: not {encoding} text; name its encoding with --encoding"
-        ) from error
-    except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
-        if Path(path).suffix not in COMPRESSION_SUFFIXES or getattr(error, "errno", None):
-            raise  # the caller's or the system's own error
-        raise InputError(f"{path}: cannot be decompressed: {error}") from error
+        with decode_stream(path, STANDARD_INPUT, encoding or "utf-8") as text:
+            yield text
+        return
+    with open_bytes(Path(path)) as file, decode_stream(file, str(path), encoding) as text:
+        yield text
 
 
-def _detect_encoding(raw: BinaryIO, path: str | os.PathLike[str]) -> str:
-    # ASCII says nothing about the encoding, and a file may hold megabytes of it before its first accent.
-    blocks = (block for block in iter(lambda: raw.read(_BLOCK) + raw.readline(_BLOCK), b"") if not block.isascii())
-    sample = next(blocks, b"")
+@contextmanager
+def decode_stream(file: BinaryIO, name: str, encoding: str | None = None) -> Iterator[TextIO]:
+    """Wrap the bytes of the file `name` as text, in `encoding` or else the detected one. See `open_text`."""
+    with ExitStack() as stack:
+        if encoding is None:
+            if not file.seekable():  # detection reads ahead, and a pipe cannot be rewound
+                file = stack.enter_context(_spool(file))
+            encoding = _detect_encoding(file, name)
+        text = stack.enter_context(io.TextIOWrapper(file, _codec_name(encoding)))
+        try:
+            yield text
+        except UnicodeEncodeError:
+            raise  # from the caller's output
+        except UnicodeError as error:
+            location = f"{name}:{_first_undecodable_line(text)}" if text.seekable() else name
+            raise InputError(f"{location}: not {encoding} text; name its encoding with --encoding") from error
+
+
+def _detect_encoding(file: BinaryIO, name: str) -> str:
+    """Return chardet's answer for a seekable file, and rewind the file."""
+    blocks = iter(lambda: file.read(_SAMPLE_BLOCK_BYTES) + file.readline(_SAMPLE_BLOCK_BYTES), b"")
+    # chardet sees only a sample, and a file may hold megabytes of ASCII before its first accent.
+    sample = b"".join(islice((block for block in blocks if not block.isascii()), _SAMPLE_BLOCKS))
+    file.seek(0)
     encoding = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")["encoding"] or "utf-8"
     if not encoding.lower().startswith("utf"):
-        if _is_western(sample + b"".join(islice(blocks, _MORE_BLOCKS))):
-            logger.info("%s: read as %s (--encoding names another)", path, encoding)
-        else:
-            encoding = "utf-8"  # which is refused at the first line that is not
-    raw.seek(0)
+        logger.warning("%s: read as %s (--encoding names another)", name, encoding)
     return encoding
 
 
-def _is_western(sample: bytes) -> bool:
-    """Nearly any bytes are Windows-1252, and chardet is unsure of every encoding where tags outweigh the words.
-
-    Western accents mostly stand alone. Other scripts, and damaged UTF-8, have their bytes beyond ASCII in runs.
-    """
-    runs = re.findall(rb"[\x80-\xff]+", sample)
-    in_runs = sum(len(run) for run in runs if len(set(run)) > 1)
-    valid = sum(len(run) for run in runs if run.decode(errors="ignore").encode() == run)
-    total = sum(map(len, runs))
-    return 2 * valid <= total and (2 * in_runs <= total or in_runs < 8)
-
-
-def _codec(encoding: str) -> str:
+def _codec_name(encoding: str) -> str:
+    """Return the codec for an encoding. For UTF-8 it is the one that drops a byte-order mark."""
     try:
         "".encode(encoding)  # unlike `codecs.lookup`, this also refuses codecs such as hex
         return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
@@ -94,108 +106,163 @@ def _codec(encoding: str) -> str:
         raise InputError(f"unknown encoding {encoding!r}") from None
 
 
-def _undecodable_place(path: str | os.PathLike[str], encoding: str) -> str:
-    """Text is decoded a block at a time, so the line at fault takes a second reading."""
-    if not Path(path).is_file() or codecs.lookup(encoding).name in ("utf-16", "utf-32"):
-        return str(path)
-    with smart_open.open(Path(path).absolute(), encoding=encoding, errors="replace") as lines:
-        return next((f"{path}:{number}" for number, line in enumerate(lines, 1) if "\ufffd" in line), str(path))
+def _first_undecodable_line(text: io.TextIOWrapper) -> int:
+    """Return the line of a decoding error. Text is decoded in blocks, so this takes a second reading."""
+    text.seek(0)
+    text.reconfigure(errors="replace")
+    try:
+        return next((number for number, line in enumerate(text, 1) if "\ufffd" in line), 1)
+    except UnicodeError:  # UTF-16 without a byte-order mark
+        return 1
 
 
-# Files inside zip and tar archives, which are named as if the archive were a folder.
+@contextmanager
+def _spool(file: BinaryIO) -> Iterator[Any]:
+    """Yield a copy of a stream that is cheap to rewind: in memory if it is small, and otherwise on disk."""
+    with SpooledTemporaryFile(_MAX_SPOOL_MEMORY) as copy:
+        shutil.copyfileobj(file, copy)
+        copy.seek(0)
+        yield copy
 
-_ARCHIVE = re.compile(r".*\.(zip|tgz|tar(\.\w+)?)", re.IGNORECASE)
-_NOT_DATA = re.compile(r"(^|/)(\.[^/]|__MACOSX/|(readme|licen[cs]e)(\.\w+)?$)", re.IGNORECASE)
 
-_Item = TypeVar("_Item")
+@contextmanager
+def open_bytes(path: Path) -> Iterator[Any]:
+    """Stream the bytes of a file, which may be compressed or lie in an archive.
+
+    Raises:
+        InputError: If the file cannot be unpacked, also while the caller is reading, or the archive lacks it.
+    """
+    with ExitStack() as stack:
+        if archive_path := archive_around(path):
+            archive = stack.enter_context(_open_archive(archive_path))
+            file = stack.enter_context(archive.open(path.relative_to(archive_path).as_posix()))
+        else:
+            file = stack.enter_context(path.open("rb"))
+        yield stack.enter_context(_decompress(file, path))
+
+
+def _compression(path: Path) -> str | None:
+    """Return fsspec's name for the compression that the suffix of `path` stands for, if any."""
+    suffix = path.suffix.lower()
+    if suffix in _UNSUPPORTED_SUFFIXES:
+        supported = ", ".join(COMPRESSION_SUFFIXES)
+        raise InputError(f"{path}: cannot be unpacked; unpack it first, as only {supported} are read directly")
+    if suffix == ".tgz":
+        return "gzip"
+    return infer_compression(path.name) if suffix in COMPRESSION_SUFFIXES else None
+
+
+@contextmanager
+def _decompress(file: BinaryIO, path: Path) -> Iterator[Any]:
+    if compression := _compression(path):
+        with _report_unpacking_errors(path), compr[compression](file, mode="rb") as unpacked:
+            yield unpacked
+    else:
+        yield file
+
+
+@contextmanager
+def _report_unpacking_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _UNPACKING_ERRORS as error:
+        if getattr(error, "errno", None):
+            raise  # the operating system's error, not damaged data
+        raise InputError(f"{path}: cannot be unpacked: {error}") from error
 
 
 def is_archive(path: Path) -> bool:
-    return bool(_ARCHIVE.fullmatch(path.name)) and not path.is_dir()
+    """Return whether `path` is named like a zip or tar archive."""
+    return bool(_ARCHIVE_NAME.fullmatch(path.name)) and not path.is_dir()
 
 
 def archive_around(path: Path) -> Path | None:
-    """Give the archive that a path such as `glove.6B.zip/glove.6B.50d.txt` leads into."""
+    """Return the archive that a path such as `glove.6B.zip/glove.6B.50d.txt` leads into, if any."""
     return next((parent for parent in path.parents if is_archive(parent) and parent.exists()), None)
 
 
 def files_in(path: Path) -> list[Path]:
-    """Give the files under a folder or in an archive, but no hidden file, README or licence. A file gives itself."""
+    """Return the sorted files under a folder or in an archive, without hidden files, READMEs and licences.
+
+    Any other path is returned as the only item.
+
+    Raises:
+        InputError: If no file remains.
+    """
     if path.is_dir():
         names = [file.relative_to(path).as_posix() for file in _walk(path, set())]
     elif is_archive(path):
-        with _open_archive(path) as (members, _):
-            names = list(members)
+        with _open_archive(path) as archive:
+            names = list(archive.members)
     else:
         return [path]
-    return [path / name for name in sorted(_data_names(path, names))]
+    return [path / name for name in sorted(_data_file_names(path, names))]
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Unlike `rglob`, follow links to folders, but enter none twice."""
-    seen.add(folder.resolve())
+def read_members(
+    path: Path, select: Callable[[list[Path]], list[Path]], read: Callable[[Path, BinaryIO], Iterator[_Item]]
+) -> Iterator[_Item]:
+    """Read many files of an archive, which is opened only once.
+
+    Args:
+        path: The archive.
+        select: Takes the paths of `files_in(path)`, and returns those to read, in the same order.
+        read: Takes a member's path and its decompressed bytes, and yields the items to pass on.
+    """
+    with _open_archive(path) as archive:
+        # Every seek backwards in a compressed tar unpacks it from its start. So members are read in stored order, and
+        # are copied for the encoding detector to rewind.
+        for member in select([path / name for name in _data_file_names(path, list(archive.members))]):
+            with ExitStack() as stack:
+                file = stack.enter_context(archive.open(member.relative_to(path).as_posix()))
+                if archive.is_tar:
+                    file = stack.enter_context(_spool(file))
+                yield from read(member, stack.enter_context(_decompress(file, member)))
+
+
+def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """Yield the files under a folder. Unlike `rglob`, follow links to folders, but enter none twice."""
+    visited.add(folder.resolve())
     for entry in sorted(folder.iterdir()):
         if entry.is_file():
             yield entry
-        elif entry.is_dir() and not entry.name.startswith(".") and entry.resolve() not in seen:
-            yield from _walk(entry, seen)
+        elif entry.is_dir() and not entry.name.startswith(".") and entry.resolve() not in visited:
+            yield from _walk(entry, visited)
 
 
-def _data_names(path: Path, names: list[str]) -> list[str]:
+def _data_file_names(path: Path, names: list[str]) -> list[str]:
     if names := [name for name in names if not _NOT_DATA.search(name)]:
         return names
     raise InputError(f"{path} holds no files to read")
 
 
-def read_members(archive: Path, read: Callable[[Path, Any], Iterator[_Item]]) -> Iterator[_Item]:
-    """Call `read` on the path and the bytes of each of `files_in(archive)`, with one opening of the archive."""
-    with _open_archive(archive) as (members, extract):
-        # In stored order, since every step back in a compressed tar unpacks it from its start.
-        for name in _data_names(archive, list(members)):
-            with extract(members[name]) as file:
-                yield from read(archive / name, smart_open.compression.compression_wrapper(file, "rb", filename=name))
+class _Archive:
+    """An open zip or tar archive. `members` maps its files' normalised names to their stored names, in stored order."""
 
-
-@contextmanager
-def open_bytes(path: Path) -> Iterator[Any]:
-    """Stream a file, which may be compressed or lie in an archive."""
-    if not (archive := archive_around(path)):
-        with _unpacking(path), smart_open.open(path.absolute(), "rb") as file:
-            yield file
-        return
-    with _open_archive(archive) as (members, extract):
-        if (name := path.relative_to(archive).as_posix()) not in members:
-            raise InputError(f"{archive} has no file {name}; it has {', '.join(list(members)[:10])}")
-        with extract(members[name]) as file:
-            yield smart_open.compression.compression_wrapper(file, "rb", filename=name)
-
-
-@contextmanager
-def _open_archive(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
-    """Yield the members by name, and the function that opens one."""
-    with _unpacking(path):
-        if path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(path) as zipped:
-                yield {each.filename: each for each in zipped.infolist() if not each.is_dir()}, zipped.open
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self.path = path
+        self.is_tar = path.suffix.lower() != ".zip"
+        if self.is_tar:
+            self._filesystem = fsspec.filesystem("tar", fo=file, compression=_compression(path))
         else:
-            with tarfile.open(path) as tar:
-                yield {Path(each.name).as_posix(): each for each in tar if each.isfile()}, tar.extractfile
+            self._filesystem = fsspec.filesystem("zip", fo=file)
+        self._filesystem.ls("")  # fills `dir_cache`; `find` would lose the stored order
+        self.members = {
+            PurePosixPath(name.lstrip("/")).as_posix(): name
+            for name, info in self._filesystem.dir_cache.items()
+            if info["type"] == "file" and not info.get("linkname")
+        }
+
+    def open(self, name: str) -> Any:
+        if name not in self.members:
+            raise InputError(f"{self.path} has no file {name}; it has {', '.join(list(self.members)[:10])}")
+        try:
+            return self._filesystem.open(self.members[name])
+        except RuntimeError as error:  # a password, or a compression method that Python lacks
+            raise InputError(f"{self.path}: cannot be unpacked: {error}") from error
 
 
 @contextmanager
-def _unpacking(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (
-        zipfile.BadZipFile,
-        tarfile.TarError,
-        zlib.error,
-        lzma.LZMAError,
-        EOFError,
-        RuntimeError,
-        OSError,
-        ImportError,
-    ) as error:
-        if getattr(error, "errno", None):
-            raise  # the system's own error
-        raise InputError(f"{path}: cannot be unpacked: {error}") from error
+def _open_archive(path: Path) -> Iterator[_Archive]:
+    with path.open("rb") as file, _report_unpacking_errors(path):
+        yield _Archive(path, file)

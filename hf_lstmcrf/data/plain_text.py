@@ -1,6 +1,5 @@
-"""Text for word vectors, as a stream, from files, folders, archives, data sets and sentences in memory."""
+"""Stream unlabelled text from files, folders, archives, data sets and sentences in memory."""
 
-import csv
 import glob
 import io
 import math
@@ -9,30 +8,37 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, BinaryIO, NamedTuple, TextIO
 
 from ..messages import InputError, get_logger
-from .files import archive_around, files_in, is_archive, open_bytes, open_text, read_members
-from .readers.delimited import is_list, parse_list
-from .splits import split_of_name
+from ..sources import is_hub_id
+from .files import archive_around, decode_stream, files_in, is_archive, open_bytes, open_text, read_members
+from .hub_datasets import report_dataset_errors, stream_dataset
+from .readers.csv_rows import is_list, parse_list, read_rows, unquote
+from .splits import split_of_name, splits_in_name
+from .tagged import list_names
 
 logger = get_logger(__name__)
 
-# A path, a data set's id on the Hub, or sentences: strings, lists of words, or the rows of a data set.
+# A path, a Hub data set as OWNER/NAME or OWNER/NAME@REVISION, or sentences: strings, lists of words, or rows.
 TextSource = str | os.PathLike[str] | Iterable[Any]
 
-_PIECE = 1 << 16  # characters handled at a time
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.txt)(?<!\.gz)(?<!\.zip)")
-_TABLE = re.compile(r".*\.(?:nd)?(parquet|arrow|csv|tsv|json)l?(\.(gz|bz2|xz))?", re.IGNORECASE)
+_CHUNK_CHARACTERS = 1 << 16
+_TABLE_NAME = re.compile(r".*\.(?:nd)?(parquet|arrow|csv|tsv|json)l?(\.(gz|bz2|xz))?", re.IGNORECASE)
 _TEXT_COLUMNS = ("text", "tokens", "sentence", "words", "content")
-_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
-_LONGEST_CELL = 1 << 30
 
 
-class Piece(NamedTuple):
-    """Part of a sentence. Unless it `is_split` into words already, its items are what stood between white space."""
+class TextChunk(NamedTuple):
+    """A sentence, or a part of a very long one.
+
+    Attributes:
+        items: The words if `is_split`, and otherwise the strings between white space, which may hold several words.
+        ends: Whether the sentence ends with this chunk.
+        is_split: Whether the source was already split into words.
+    """
 
     items: Collection[str]
     ends: bool
@@ -40,9 +46,9 @@ class Piece(NamedTuple):
 
 
 def flatten(sources: Iterable[TextSource]) -> list[TextSource]:
-    """Open up a list of sources, which is told from a list of sentences by its first item."""
+    """Return `sources` with each nested list of sources replaced by its items. A list of sentences is one source."""
 
-    def is_group(items: Any) -> bool:
+    def is_list_of_sources(items: Any) -> bool:
         if not isinstance(items, list | tuple) or not items:
             return False
         if isinstance(first := items[0], list):
@@ -51,145 +57,167 @@ def flatten(sources: Iterable[TextSource]) -> list[TextSource]:
             return all(isinstance(item, str | os.PathLike) and os.path.exists(item) for item in items)
         return isinstance(first, os.PathLike) or (isinstance(first, str) and os.path.isfile(first))
 
-    return [source for each in sources for source in (each if is_group(each) else [each])]  # type: ignore[union-attr]
+    groups: list[Any] = [source if is_list_of_sources(source) else [source] for source in sources]
+    return list(chain.from_iterable(groups))
 
 
 @dataclass(frozen=True)
 class TextReader:
-    """The options that `train_vectors` describes."""
+    """Reads sources of unlabelled text.
+
+    Attributes:
+        encoding: The encoding of text files. By default it is detected.
+        text_column: The column of a table that holds the text. By default it is found by its name.
+        dataset_config: The configuration of a Hub data set that has several.
+    """
 
     encoding: str | None = None
     text_column: str | None = None
     dataset_config: str | None = None
 
-    def read(self, source: TextSource) -> Iterator[Piece]:
+    def read(self, source: TextSource) -> Iterator[TextChunk]:
+        """Yield the sentences of a source, without the validation and test splits of a folder, archive or data set.
+
+        Raises:
+            InputError: If the source cannot be read as text.
+        """
         if not isinstance(source, str | os.PathLike):
-            yield from self._rows(source, "the corpus")
+            yield from self._read_rows(source, "the corpus")
             return
         if isinstance(source, str) and "\n" in source:
             raise InputError("a string names a file or a data set; to give the text itself, put it in a list")
         path = Path(source).expanduser()
-        if isinstance(source, str) and _HUB_ID.fullmatch(source) and not path.parent.exists():
-            yield from self._stream(source, source, self.dataset_config)
+        repo_id, _, revision = str(source).partition("@")
+        if isinstance(source, str) and is_hub_id(repo_id):
+            with report_dataset_errors(f"{source}: cannot be read as a data set"):
+                yield from self._read_rows(stream_dataset(repo_id, self.dataset_config, revision or None), source)
         elif (path / "dataset_dict.json").exists() or (path / "state.json").exists():
             from datasets import load_from_disk
 
-            yield from self._rows(load_from_disk(str(path)), str(path))
+            with report_dataset_errors(f"{path}: cannot be read as a saved data set"):
+                yield from self._read_rows(load_from_disk(str(path)), str(path))
+        elif path.is_dir():
+            for file in _without_held_out_splits(path, files_in(path)):
+                yield from self._read_file(file, in_folder=True)
         else:
-            for file in _training_files(path) if path.is_dir() else [path]:
-                yield from self._file(file)
+            yield from self._read_file(path)
 
-    def _file(self, path: Path) -> Iterator[Piece]:
-        table = _TABLE.fullmatch(path.name)
-        kind = table[1].lower() if table else "text"
+    def _read_file(self, path: Path, *, in_folder: bool = False) -> Iterator[TextChunk]:
+        table = _TABLE_NAME.fullmatch(path.name)
+        format = table[1].lower() if table else "text"
         if archive_around(path):
             with open_bytes(path) as file:
-                yield from self._member(path, file)
+                yield from self._read_member(path, file)
         elif is_archive(path):
-            yield from read_members(path, self._member)
-        elif kind in ("text", "csv", "tsv"):
+            select = partial(_without_held_out_splits, path, allow_empty=in_folder)
+            yield from read_members(path, select, self._read_member)
+        elif format in ("text", "csv", "tsv"):
             with open_text(path, self.encoding) as file:
-                yield from _lines(file, path) if kind == "text" else self._cells(path, file, kind)
+                yield from _read_lines(file, path) if format == "text" else self._read_csv(str(path), file, format)
         else:
-            yield from self._stream(str(path), kind, data_files=glob.escape(str(path)))
+            from datasets import load_dataset  # takes a second, which plain text should not pay
 
-    def _member(self, path: Path, file: Any) -> Iterator[Piece]:
-        if _TABLE.fullmatch(path.name) or is_archive(path):
+            with report_dataset_errors(f"{path}: cannot be read as a data set"):
+                rows = load_dataset(format, data_files=glob.escape(str(path)), streaming=True)
+                yield from self._read_rows(rows, str(path))
+
+    def _read_member(self, path: Path, file: BinaryIO) -> Iterator[TextChunk]:
+        if _TABLE_NAME.fullmatch(path.name) or is_archive(path):
             raise InputError(f"{path}: a table or an archive cannot be read inside an archive; unpack it")
-        try:
-            yield from _lines(io.TextIOWrapper(file, self.encoding or "utf-8-sig"), path)
-        except (UnicodeError, LookupError) as error:
-            raise InputError(f"{path}: {error}; name its encoding with --encoding") from error
+        with decode_stream(file, str(path), self.encoding) as text:
+            yield from _read_lines(text, path)
 
-    def _cells(self, path: Path, file: TextIO, kind: str) -> Iterator[Piece]:
-        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-        first = file.readline()
-        delimiter = "\t" if kind == "tsv" else max(",;\t", key=first.count)
-        # In a TSV file a quotation mark is mostly part of the text, and need not be closed.
-        quoting: Any = csv.QUOTE_NONE if kind == "tsv" else csv.QUOTE_MINIMAL
-        rows = csv.reader(chain([first], file), delimiter=delimiter, quoting=quoting, strict=True)
-        try:
-            header = [title.strip(' "') for title in next(rows)]
-            column = header.index(self._column(header, str(path)))
-            for row in filter(None, rows):
-                if len(row) != len(header):
-                    raise csv.Error(f"{len(row)} cells, but the header has {len(header)}")
-                cell = row[column]
-                if kind == "tsv" and '""' in cell and _QUOTED.fullmatch(cell):  # as pandas and spreadsheets write it
-                    cell = cell[1:-1].replace('""', '"')
-                yield from self._rows([_list_or_text(cell)], str(path))
-        except csv.Error as error:
-            raise InputError(f"{path}:{rows.line_num}: {error}") from error
+    def _read_csv(self, name: str, file: TextIO, format: str) -> Iterator[TextChunk]:
+        first_line, is_tsv = file.readline(), format == "tsv"
+        delimiter = "\t" if is_tsv else max(",;\t", key=first_line.count)
+        # In a TSV file a quotation mark is usually part of the text, and need not be closed.
+        rows = read_rows(name, chain([first_line], file), delimiter, quoted=not is_tsv, multiline=True)
+        header = [title.strip(' "') for title in next(rows)[1]]
+        column = header.index(self._choose_column(header, name))
+        for number, row in rows:
+            if not row:
+                continue
+            if len(row) != len(header):
+                raise InputError(f"{name}:{number}: {len(row)} cells, but the header has {len(header)}")
+            # pandas and spreadsheets quote a TSV cell that holds a quotation mark.
+            cell = unquote(row[column]) if is_tsv and '""' in row[column] else row[column]
+            yield from self._read_rows([_parse_cell(cell)], name)
 
-    def _stream(self, name: str, *args: Any, **options: Any) -> Iterator[Piece]:
-        from datasets import load_dataset  # takes a second, which plain text should not pay
-
-        try:
-            yield from self._rows(load_dataset(*args, streaming=True, **options), name)
-        except InputError:
-            raise
-        except Exception as error:  # the Hub, the network and the builders have no base class in common
-            advice = "; choose one with --dataset-config" if "Config name is missing" in str(error) else ""
-            cause = " ".join(str(error).partition("Example of usage")[0].split())
-            raise InputError(f"{name}: cannot be read as a data set: {cause}{advice}") from error
-
-    def _rows(self, rows: Iterable[Any], name: str) -> Iterator[Piece]:
-        if isinstance(rows, Mapping):  # splits, of which the others are for scoring
-            if "train" not in rows and len(rows) != 1:
-                raise InputError(f"{name} has no train split, only: {', '.join(rows)}")
-            rows = rows["train"] if "train" in rows else next(iter(rows.values()))
-        if hasattr(rows, "iterrows") and hasattr(rows, "columns"):  # pandas, which iterates over the columns' names
-            rows = rows[self._column(list(rows.columns), name)]  # type: ignore[index]
+    def _read_rows(self, rows: Iterable[Any], name: str) -> Iterator[TextChunk]:
+        if isinstance(rows, Mapping):
+            rows = chain.from_iterable([rows[split] for split in _training_splits(name, rows)])
+        if hasattr(rows, "iterrows") and hasattr(rows, "columns"):  # a DataFrame iterates over its columns' names
+            rows = rows[self._choose_column(list(rows.columns), name)]  # type: ignore[index]
         for row in rows:
             if isinstance(row, Mapping):
-                row = row[self._column(row, name)]
+                row = row[self._choose_column(row, name)]
             if isinstance(row, str):
-                yield from _lines(io.StringIO(row, None), name)
+                yield from _read_lines(io.StringIO(row, None), name)
             elif isinstance(row, os.PathLike):
                 yield from self.read(row)
             elif isinstance(row, Collection) and all(isinstance(word, str) for word in row):
-                yield Piece(row, True, True)
+                yield TextChunk(row, True, True)
             elif row is not None and not (isinstance(row, float) and math.isnan(row)):  # an empty cell
                 raise InputError(f"{name}: a sentence must be a string or a list of words, not {row!r:.40}")
 
-    def _column(self, row: Collection[str], name: str) -> str:
-        wanted = [self.text_column] if self.text_column else row if len(row) == 1 else _TEXT_COLUMNS
-        if (column := next((column for column in wanted if column in row), None)) is None:
-            raise InputError(f"{name}: --text-column must name one of its columns: {', '.join(map(str, row))}")
+    def _choose_column(self, columns: Collection[str], name: str) -> str:
+        candidates = [self.text_column] if self.text_column else columns if len(columns) == 1 else _TEXT_COLUMNS
+        if (column := next((column for column in candidates if column in columns), None)) is None:
+            raise InputError(f"{name}: --text-column must name one of its columns: {', '.join(map(str, columns))}")
         return column
 
 
-def _training_files(folder: Path) -> list[Path]:
-    """Give a folder's files, but where some tables are a `train` split, not those of the other splits."""
-    files = files_in(folder)
-    splits = {file: split_of_name(str(file.relative_to(folder))) for file in files if _TABLE.fullmatch(file.name)}
-    others = {file for file, split in splits.items() if split in ("validation", "test")}
-    if not others or "train" not in splits.values():
-        return files
-    logger.info("%s: not read, as not of the train split: %s", folder, ", ".join(f.name for f in sorted(others)[:10]))
-    return [file for file in files if file not in others]
+def _training_splits(name: str, splits: Collection[str]) -> list[str]:
+    """Return the splits of a data set to read: `train`, or else its only split, or else all such as `train_en`."""
+    if "train" in splits:
+        chosen = ["train"]
+    else:
+        chosen = [split for split in splits if len(splits) == 1 or split_of_name(str(split)) == "train"]
+    if not chosen:
+        raise InputError(f"{name} has no train split, only: {list_names(splits)}")
+    if others := [split for split in splits if split not in chosen]:
+        logger.warning("%s: read %s, and left out %s", name, list_names(chosen), list_names(others))
+    return chosen
 
 
-def _list_or_text(cell: str) -> Any:
-    """A column of words is saved as their list's spelling. Text may stand in brackets too."""
-    with suppress(ValueError):
-        if (
-            is_list(cell)
-            and isinstance(words := parse_list(cell), list)
-            and all(isinstance(word, str) for word in words)
-        ):
-            return words
+def _without_held_out_splits(root: Path, files: list[Path], *, allow_empty: bool = False) -> list[Path]:
+    """Return the files of a folder or archive whose paths below it do not mention a validation or test split."""
+    paths = {file: file.relative_to(root).parts for file in files}
+    top_names = {parts[0] for parts in paths.values()}
+    # The one folder or file that an archive usually holds is the archive itself, which the user chose.
+    skip = int(is_archive(root) and len(top_names) == 1 and not allow_empty)
+    kept, left_out = [], []
+    for file, parts in paths.items():
+        if any(split != "train" for part in parts[skip:] for split in splits_in_name(part)):
+            left_out.append("/".join(parts))
+        else:
+            kept.append(file)
+    if left_out:
+        note = f"left out as validation or test data: {list_names(left_out)}; to read such a file, give its path"
+        if not kept and not allow_empty:
+            raise InputError(f"{root}: every file is {note}")
+        logger.warning("%s: %s", root, note)
+    return kept
+
+
+def _parse_cell(cell: str) -> str | list[str]:
+    """Return the words of a cell that holds a printed list of strings, and any other cell as text."""
+    if is_list(cell):
+        with suppress(InputError):  # text may stand in brackets too
+            words = parse_list(cell)
+            if all(isinstance(word, str) for word in words):
+                return words
     return cell
 
 
-def _lines(file: TextIO, name: object) -> Iterator[Piece]:
-    """Yield a line, or a piece of a long line, at a time."""
-    rest = ""
-    while piece := file.readline(_PIECE):
-        if "\0\0" in piece:
+def _read_lines(file: TextIO, name: object) -> Iterator[TextChunk]:
+    """Yield one chunk for each line, or several for a very long line. No word is cut between chunks."""
+    partial_word = ""
+    while text := file.readline(_CHUNK_CHARACTERS):
+        if "\0\0" in text:
             raise InputError(f"{name} is not text")
-        chunks = (rest + piece).split()
-        is_cut = not piece[-1].isspace() and len(chunks[-1]) < _PIECE
-        rest = chunks.pop() if is_cut else ""
-        yield Piece(chunks, piece[-1] == "\n", False)
-    yield Piece(rest.split(), True, False)
+        items = (partial_word + text).split()
+        ends_in_word = not text[-1].isspace() and len(items[-1]) < _CHUNK_CHARACTERS
+        partial_word = items.pop() if ends_in_word else ""
+        yield TextChunk(items, text[-1] == "\n", False)
+    yield TextChunk(partial_word.split(), True, False)

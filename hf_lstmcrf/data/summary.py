@@ -1,4 +1,4 @@
-"""What was understood of some data, in figures."""
+"""Statistics of tagged data, for `inspect`."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,23 +11,31 @@ from .tags import PLAIN, known_spans
 
 
 def summarize(splits: Mapping[str, Sequence[Converted]]) -> dict[str, dict[str, Any]]:
-    """Give each split's counts, scheme, labels and faults, as plain values."""
+    """Return the counts, scheme, labels and ill-formed spans of each split, as `inspect --json` prints them."""
     sentences = {name: {tuple(words) for part in parts for words in part.text.words} for name, parts in splits.items()}
     return {
-        name: _describe(parts)
-        | {"shared": {other: _share(parts, sentences[other]) for other in splits if other != name}}
+        name: _describe_split(parts)
+        | {"shared": {other: _count_shared(parts, sentences[other]) for other in splits if other != name}}
         for name, parts in splits.items()
     }
 
 
-def _share(parts: Sequence[Converted], others: set[tuple[str, ...]]) -> dict[str, Any]:
-    """Count the sentences that stand word for word among `others`, whatever their tags."""
-    found = [(part.text, n) for part in parts for n, words in enumerate(part.text.words) if tuple(words) in others]
-    first = next((text.where(n) for text, n in found), None)
-    return {"sentences": len(found), "words": sum(len(text.words[n]) for text, n in found), "first": first}
+def _count_shared(parts: Sequence[Converted], other_sentences: set[tuple[str, ...]]) -> dict[str, Any]:
+    """Count the sentences whose words also occur as a sentence of another split, whatever their tags."""
+    shared = [
+        (part.text, index)
+        for part in parts
+        for index, words in enumerate(part.text.words)
+        if tuple(words) in other_sentences
+    ]
+    return {
+        "sentences": len(shared),
+        "words": sum(len(text.words[index]) for text, index in shared),
+        "first": next((text.where(index) for text, index in shared), None),
+    }
 
 
-def _describe(parts: Sequence[Converted]) -> dict[str, Any]:
+def _describe_split(parts: Sequence[Converted]) -> dict[str, Any]:
     texts = [part.text for part in parts]
     sentences = [tags for text in texts for tags in text.tags]
     lengths = [len(tags) for tags in sentences]

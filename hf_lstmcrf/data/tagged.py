@@ -1,7 +1,7 @@
-"""What every reader of tagged data takes and gives."""
+"""The input and the output of every reader of tagged data, and the usual names of columns."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ from ..messages import InputError
 
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_SENTENCE_WORDS = 100_000
-# Among span tags, this stands for a tag that is not known.
+# Among span tags, this marks an unlabelled word.
 UNKNOWN_TAG = "?"
 
 # The usual names of columns, the likeliest first.
@@ -22,18 +22,29 @@ PREDICTED_COLUMN = re.compile(r"(.+_)?(pred|preds|predict(ed|ions?)|guess)(_.+)?
 
 
 class UntaggedError(InputError):
-    """A file has no tags at all."""
+    """A file or split has no tags at all."""
 
 
 def number_documents(ids: Iterable[Hashable]) -> list[int]:
-    """Count documents from 0, in the order in which they first appear."""
+    """Return document numbers from 0, in the order in which the ids first appear."""
     numbers: dict[Hashable, int] = {}
-    return [numbers.setdefault(one, len(numbers)) for one in ids]
+    return [numbers.setdefault(document_id, len(numbers)) for document_id in ids]
+
+
+def format_location(name: str, number: int, *, is_line: bool = True) -> str:
+    """Return `name:line` for a message, or `name, row n` for a source that has no lines."""
+    return f"{name}:{number}" if is_line else f"{name}, row {number}"
+
+
+def list_names(names: Iterable[object], limit: int = 10) -> str:
+    """Return the first names with commas between them, and a count of the others, for a message."""
+    spelled = list(map(str, names))
+    return ", ".join(spelled[:limit]) + (f" and {len(spelled) - limit:,} more" if spelled[limit:] else "")
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What a user can say about a source. Whatever is None is inferred."""
+    """The keyword arguments of `load_tagged`, which describes them. Whatever is None is inferred."""
 
     encoding: str | None = None
     token_column: str | int | None = None
@@ -42,24 +53,35 @@ class ReadOptions:
     dataset_config: str | None = None
     scheme: str | None = None
     unknown_tag: str | None = None
+    revision: str | None = None
+    splits: Mapping[str, str | Sequence[str]] | None = None
 
 
 @dataclass
 class TaggedText:
-    """The sentences of one file or table, with their tags as they were written."""
+    """The sentences of one file or table, with their tags as they were written.
+
+    Attributes:
+        name: The file or split, for messages.
+        format: The format, as `inspect` shows it.
+        token_column: The title or number of the column of the words.
+        tag_column: The title or number of the column of the tags.
+        words: The words of each sentence.
+        tags: The tags of each sentence. None is an unknown tag.
+        line_numbers: For each sentence, the line of each word, or one int: the line or row of the whole sentence.
+        documents: For each sentence, its document, counted from 0; None if the source marks no documents.
+        other_tag_columns: The other columns that could hold the tags.
+        has_lines: False if `line_numbers` count rows from 0, because the source has no lines.
+    """
 
     name: str
     format: str
     token_column: str
     tag_column: str
     words: list[list[str]]
-    # Each is a name, or None if it is unknown.
     tags: list[list[Any]]
-    # For each sentence, an array with the line of each word, or one int: the line or row of them all.
-    places: Sequence[Any]
-    # For each sentence, its document, counted from 0.
+    line_numbers: Sequence[Any]
     documents: list[int] | None = None
-    # The other columns that the reader might have taken for the tags.
     other_tag_columns: Sequence[str] = ()
     has_lines: bool = True
 
@@ -73,11 +95,11 @@ class TaggedText:
                 raise InputError(f"{self.where(sentence)}: a sentence of more than {MAX_SENTENCE_WORDS:,} words")
 
     def where(self, sentence: int, word: int = 0) -> str:
-        """Name the place of a word, for a message."""
-        place = self.places[sentence]
-        number = place if isinstance(place, int) else place[word]
-        return f"{self.name}:{number}" if self.has_lines else f"{self.name}, row {number}"
+        """Return the file and line of a word, for a message."""
+        numbers = self.line_numbers[sentence]
+        number = numbers if isinstance(numbers, int) else numbers[word]
+        return format_location(self.name, number, is_line=self.has_lines)
 
     def find_tag(self, tag: str | None) -> str | None:
-        """Name the first place where a tag stands, if it does."""
-        return next((self.where(number, tags.index(tag)) for number, tags in enumerate(self.tags) if tag in tags), None)
+        """Return the file and line of the first occurrence of a tag, or None if there is none."""
+        return next((self.where(index, tags.index(tag)) for index, tags in enumerate(self.tags) if tag in tags), None)

@@ -1,158 +1,164 @@
-"""Column files as a stream: the first lines give the layout, tags are optional, and every line is written back."""
+"""Tag a column file as a stream: its first lines give the layout, tags are optional, and every line is written back."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
-from ..data.readers.column_roles import chosen_column, infer_roles
-from ..data.readers.columns import BOUNDARY, METADATA, NEWDOC, REMARK
-from ..data.readers.conllu import is_conllu
-from ..data.readers.fields import Row, split_lines
-from ..data.tagged import MAX_SENTENCE_WORDS, TAG_COLUMNS, WORD_COLUMNS, ReadOptions
-from ..data.tags import are_span_tags, parse_tag
+from ..data.readers import conllu
+from ..data.readers.columns import BOUNDARY, ColumnParser, LineSplitter, LineType, has_span_tags, opens_document
+from ..data.readers.csv_rows import Row
+from ..data.tagged import MAX_SENTENCE_WORDS, ReadOptions
 from ..messages import InputError
 from ..models.schemes import OUTSIDE
 
-# The words of a sentence, a function that gives its lines with their tags, and its document if the file marks them.
-_Sentence = tuple[list[str], Callable[[list[str]], str], int | None]
-
-_SAMPLE = 1000
+_SAMPLE_LINES = 1000
 
 
-class _Sample:
-    """The first lines that are certain to be words' lines."""
+class ColumnSentence(NamedTuple):
+    """A sentence of a column file, with the comments before it and the boundary after it.
 
-    def __init__(self, lines: list[str]) -> None:
-        self.lines = [line for line in lines[:_SAMPLE] if not BOUNDARY.match(line) and line[0] != "#"]
-        by_line, self.tabbed = split_lines(self.lines, ())
-        rows = [by_line[line] for line in self.lines]
-        self.width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
-        self.rows = [row for row in rows if len(row) == self.width]
-        self.columns = [Counter(column) for column in zip(*self.rows, strict=True)]
+    Attributes:
+        words: The words. There are none between two boundaries.
+        with_tags: Takes a tag for each word, and returns the original lines with the tags added.
+        document: A number that the sentences of one document share, if the file marks documents.
+    """
+
+    words: list[str]
+    with_tags: Callable[[list[str]], str]
+    document: int | None
 
 
 def is_column_file(name: str, lines: list[str]) -> bool:
-    """Tell columns from plain text by their tags. Refuse lines that have only the shape of columns."""
-    lines = [line[:1000] for line in lines[:_SAMPLE]]
+    """Return whether the first lines of a file are columns, as their tags or document markers show.
+
+    Raises:
+        InputError: If the lines have the shape of columns but no tags, so that they might also be short texts.
+    """
+    lines = [line[:1000] for line in lines[:_SAMPLE_LINES]]
     boundaries = list(filter(None, map(BOUNDARY.match, lines)))
-    if any(boundary["blank"] is None for boundary in boundaries):
+    if conllu.declared_titles(lines[:1]) or any(boundary["blank"] is None for boundary in boundaries):
         return True
-    sample = _Sample(lines)
-    if len(sample.rows) < max(2, 0.6 * len(sample.lines)):
+    sample = list(filter(_is_content, lines))
+    rows = list(map(LineSplitter(sample).rows.__getitem__, sample))
+    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+    rows = [row for row in rows if len(row) == width]
+    if len(rows) < max(2, 0.6 * len(sample)):
         return False
-    has_tags = any(OUTSIDE in tags and len(tags) > 1 and are_span_tags(tags) for tags in sample.columns)
-    if is_conllu(sample.columns) or (sample.width > 1 and (has_tags or sample.columns[-1].keys() == {OUTSIDE})):
+    columns = [Counter(column) for column in zip(*rows, strict=True)]
+    has_tags = any(len(counts) > 1 and has_span_tags(counts) for counts in columns) or columns[-1].keys() == {OUTSIDE}
+    if conllu.infer_titles(columns) or (width > 1 and has_tags):
         return True
     # Unlike lines of prose, these are all of one width, hold short words, and come in runs.
-    is_short = sum(map(len, sample.lines)) < 10 * sample.width * len(sample.rows)
-    if is_short and len(sample.rows) == len(sample.lines) >= 20 and 1 < len(boundaries) < len(sample.rows) / 3:
+    has_short_words = sum(map(len, sample)) < 10 * width * len(rows)
+    if has_short_words and len(rows) == len(sample) >= 20 and 1 < len(boundaries) < len(rows) / 3:
         raise InputError(f"{name}: may hold a word or a text a line; give --input columns or --input lines")
     return False
 
 
-def _opens_document(line: str) -> bool:
-    boundary = BOUNDARY.match(line)
-    return boundary["blank"] is None if boundary else NEWDOC.match(line) is not None
+def _is_content(line: str) -> bool:
+    """Return whether a line is neither a boundary nor possibly a comment."""
+    return not BOUNDARY.match(line) and line[0] != "#"
 
 
 class ColumnStream:
-    """Gathers lines into sentences. The tag becomes a last column, or in CoNLL-U, which has ten, a MISC key."""
+    """Groups the lines of a column file into sentences as they arrive.
 
-    def __init__(self, name: str, column: str | None, title: str) -> None:
-        self.name, self.column, self.title = name, column, title
-        self.sample: _Sample | None = None
-        self.unread: list[str] = []
-        self.count = 0
-        self.document: int | None = None
-        self.header: str | None = None
-        self.lines: list[str] = []
-        self.words: dict[int, str] = {}
+    The predicted tag becomes a last column, or a key of MISC in CoNLL-U, which must keep its ten columns.
 
-    def add(self, lines: list[str]) -> Iterator[_Sentence]:
-        """Take more lines, and give the sentences that they complete."""
-        self.unread += lines
-        # The layout takes a whole sentence to show.
-        if self.sample or len(self.unread) >= _SAMPLE or ("" in lines and _Sample(self.unread).rows):
-            yield from self._read()
+    Args:
+        name: The file's name, for messages.
+        token_column: The title or number of the column of the words, if the user chose one.
+        title: The title of the new column, or the new key of MISC.
+    """
 
-    def close(self) -> Iterator[_Sentence]:
-        yield from self._read()
-        yield self._take()
+    def __init__(self, name: str, token_column: str | None, title: str) -> None:
+        self._name, self._token_column, self._title = name, token_column, title
+        self._parser: ColumnParser | None = None
+        self._unparsed: list[str] = []
+        self._line_number = 0
+        self._after_word = False
+        self._document: int | None = None
+        self._separator, self._uses_misc = "\t", False
+        # The current sentence: its lines, and its words by their index among those lines.
+        self._lines: list[str] = []
+        self._words: dict[int, str] = {}
 
-    def _judge(self, lines: list[str]) -> _Sample:
-        sample = _Sample(lines)
-        if not sample.rows:  # then even `#Oslo` must show the layout
-            sample = _Sample([line.lstrip("#") for line in lines if not REMARK.match(line)] or ["word"])
-        self.is_conllu = is_conllu(sample.columns)
-        self.separator = "\t" if sample.tabbed or sample.width == 1 else " "
-        titles = [title.lower() for row in sample.rows[:1] for title in row]
-        has_header = not set(titles).isdisjoint(WORD_COLUMNS) and not set(titles).isdisjoint(TAG_COLUMNS)
-        self.header, titles = (sample.lines[0], titles) if has_header else (None, [])
-        chosen = chosen_column(self.name, self.column or (2 if self.is_conllu else None), sample.width, titles)
-        # Gold tags are blanked out, and the column that is yet to be added stands for the tags.
-        columns = [Counter("_") if OUTSIDE in each and are_span_tags(each) else each for each in sample.columns]
-        if chosen is None and sample.rows:
-            chosen = infer_roles(self.name, [*columns, Counter()], titles, ReadOptions(tag_column=-1)).words
-        self.word_column = chosen or 0
-        return sample
+    def add(self, lines: list[str]) -> Iterator[ColumnSentence]:
+        """Take more lines, and yield the sentences that they complete. A malformed line raises `InputError`."""
+        self._unparsed += lines
+        # The layout is inferred from at least one whole sentence.
+        has_sentence = "" in lines and any(map(_is_content, self._unparsed))
+        if self._parser or len(self._unparsed) >= _SAMPLE_LINES or has_sentence:
+            yield from self._parse()
 
-    def _read(self) -> Iterator[_Sentence]:
-        lines, self.unread = self.unread, []
-        if self.sample is None and any(map(_opens_document, lines)):
-            self.document = 0  # in some files the mark follows each document
-        sample = self.sample = self.sample or self._judge(lines)
-        rows = split_lines(sample.lines, set(lines))[0]
+    def close(self) -> Iterator[ColumnSentence]:
+        """Yield the sentences that remain at the end of the input."""
+        yield from self._parse()
+        yield self._pop_sentence()
+
+    def _create_parser(self, lines: list[str]) -> ColumnParser:
+        first_numbers: dict[str, int] = {}
+        for number, line in enumerate(lines, 1):
+            first_numbers.setdefault(line, number)
+        parser = ColumnParser(
+            self._name, first_numbers, ReadOptions(token_column=self._token_column), require_tags=False
+        )
+        self._separator, self._uses_misc = parser.separator, parser.titles == conllu.STANDARD_TITLES
+        if any(map(opens_document, first_numbers)):
+            self._document = 0  # in some files the marker follows each document
+        return parser
+
+    def _parse(self) -> Iterator[ColumnSentence]:
+        lines, self._unparsed = self._unparsed, []
+        parser = self._parser = self._parser or self._create_parser(lines)
         for line in lines:
-            self.count += 1
-            if boundary := BOUNDARY.match(line):
-                # conlleval wants as many columns in a -DOCSTART- line as in any other.
-                self.lines.append(line if boundary["blank"] is not None else line + self.separator + OUTSIDE)
-                yield self._take()
-                self.document = self.count if _opens_document(line) else self.document
+            self._line_number += 1
+            line_type, row = parser.parse(line, self._line_number, self._after_word)
+            self._after_word = bool(row)
+            if row:
+                self._add_word(row, row[parser.roles.words])
+                self._lines.append(line)
                 continue
-            row = (line.strip(" "),) if sample.width == 1 and "\t" not in line and line[0] != "#" else rows[line]
-            if line == self.header:
-                line += self.separator + self.title
-            elif not self._is_comment(line, row, sample):
-                self._add_word(line, row, sample.width)
-            elif _opens_document(line):
-                self.document = self.count
-            self.lines.append(line)
+            self._lines.append(self._extend_non_word(line, line_type))
+            if line_type >= LineType.BLANK:
+                yield self._pop_sentence()
+            if line_type >= LineType.DOCSTART:
+                self._document = self._line_number
 
-    def _is_comment(self, line: str, row: Row, sample: _Sample) -> bool:
-        if line[0] != "#":
-            return self.is_conllu and len(row) == sample.width and not row[0].isdecimal()  # rows such as 1-2 and 1.1
-        is_remark = REMARK.match(line) is not None
-        if METADATA.match(line) or NEWDOC.match(line) or (is_remark and self.word_column):
-            return True
-        if len(row) != sample.width:
-            return is_remark or " " in line.rstrip()
-        is_tag = row[-1] in sample.columns[-1] or (len(row[-1]) > 2 and parse_tag(row[-1])) or self.separator == "\t"
-        return is_remark and not is_tag and not self.words
-
-    def _add_word(self, line: str, row: Row, width: int) -> None:
-        if len(row) != width:
-            cause = f"expected {width} columns as in the first lines, not {len(row)}: {line[:60]!r}"
-        elif not row[self.word_column]:
+    def _add_word(self, row: Row, word: str) -> None:
+        if not word:
             cause = "the word is missing"
-        elif len(self.words) == MAX_SENTENCE_WORDS:
+        elif len(self._words) == MAX_SENTENCE_WORDS:
             cause = f"a sentence of more than {MAX_SENTENCE_WORDS:,} words; put a blank line after each"
-        elif self.is_conllu and f"|{self.title}=" in f"|{row[-1]}":
-            cause = f"already has a MISC key {self.title!r}; name another with --output-field"
+        elif self._uses_misc and f"|{self._title}=" in f"|{row[-1]}":
+            cause = f"already has a MISC key {self._title!r}; name another with --output-field"
         else:
-            self.words[len(self.lines)] = row[self.word_column]
+            self._words[len(self._lines)] = word
             return
-        raise InputError(f"{self.name}:{self.count}: {cause}")
+        raise InputError(f"{self._name}:{self._line_number}: {cause}")
 
-    def _take(self) -> _Sentence:
-        lines, words, self.lines, self.words = self.lines, self.words, [], {}
-        return list(words.values()), partial(self._write, lines, list(words)), self.document
+    def _extend_non_word(self, line: str, line_type: LineType) -> str:
+        """Return a line that is not a word, with a cell or a title for the new column if it needs one."""
+        if line_type == LineType.DOCSTART:  # conlleval wants as many columns here as in any other line
+            return line + self._separator + OUTSIDE
+        if line_type == LineType.HEADER:
+            return line + self._separator + self._title
+        if line_type == LineType.NON_WORD and not self._uses_misc:
+            return line + self._separator + "_"
+        if line_type == LineType.COMMENT and not self._uses_misc and conllu.GLOBAL_COLUMNS.match(line):
+            return f"{line} {self._title}"
+        return line
 
-    def _write(self, lines: list[str], places: list[int], tags: list[str]) -> str:
-        for place, tag in zip(places, tags, strict=True):
-            if self.is_conllu:
-                lines[place] = re.sub(r"(?<=\t)_\|$", "", lines[place] + "|") + f"{self.title}={tag}"
+    def _pop_sentence(self) -> ColumnSentence:
+        lines, words, self._lines, self._words = self._lines, self._words, [], {}
+        return ColumnSentence(list(words.values()), partial(self._add_tags, lines, list(words)), self._document)
+
+    def _add_tags(self, lines: list[str], word_indices: list[int], tags: list[str]) -> str:
+        for index, tag in zip(word_indices, tags, strict=True):
+            if self._uses_misc:  # an empty MISC is an underscore, which the key replaces
+                lines[index] = re.sub(r"(?<=\t)_\|$", "", lines[index] + "|") + f"{self._title}={tag}"
             else:
-                lines[place] += self.separator + tag.replace(self.separator, "_")
+                lines[index] += self._separator + tag.replace(self._separator, "_")
         return "".join(line + "\n" for line in lines)

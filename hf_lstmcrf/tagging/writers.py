@@ -1,4 +1,4 @@
-"""Tagging items, and writing them as JSON Lines, columns, a page or text for a terminal."""
+"""The output of the `tag` command: tag items, and format them as JSON Lines, columns, HTML or terminal text."""
 
 import json
 from collections import defaultdict
@@ -14,7 +14,7 @@ from ..models.schemes import find_spans, marks_spans
 from .highlight import STYLE, highlight_text, paragraph_html
 from .lattice import word_spans
 from .raw_text import split_texts
-from .streams import Fields, Item
+from .streams import FieldNames, InputItem
 from .tagger import Tagger
 
 _PAGE = Markup("""<!DOCTYPE html>
@@ -30,88 +30,113 @@ body {{ font: 16px system-ui, sans-serif; max-width: 50em; margin: 2em auto; pad
 PAGE_END = "</body></html>\n"
 
 # An item, the words of one of its sentences, and a number for their document.
-_Sentence = tuple[Item, Sequence[str], int]
+_Sentence = tuple[InputItem, Sequence[str], int]
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def page_start(title: str) -> str:
+    """Return the HTML that precedes the tagged paragraphs."""
     return _PAGE.format(title=escape_controls(title), style=STYLE)
 
 
 @dataclass
-class Formats:
-    """Each format is a method that gives the output for some items."""
+class OutputFormatter:
+    """Tags batches of items. Each public method is named after a value of `--format`, and yields the text to write.
+
+    Attributes:
+        tagger: The tagger.
+        fields: The names of the fields to read and to add.
+        context: Whether to use document context.
+        recall_bias: As for `Tagger`.
+        in_terminal: Whether the output goes to a terminal, where even a column file's own lines are escaped.
+        colour: Whether `text` highlights entities with colours, in index of brackets.
+    """
 
     tagger: Tagger
-    fields: Fields
+    fields: FieldNames
     context: bool = True
     recall_bias: float = 0.0
     in_terminal: bool = False
     colour: bool = False
 
-    def jsonl(self, items: list[Item]) -> Iterator[str]:
-        for item, result in zip(items, self._results(items), strict=True):
-            # The record is not written anew, so its numbers and its spelling stay exactly as they were.
+    def jsonl(self, items: list[InputItem]) -> Iterator[str]:
+        """Yield each item as a line of JSON, with a field for its entities or tags."""
+        for item, result in zip(items, self._predict(items), strict=True):
+            # The record is not serialised again, so its numbers and escapes stay exactly as they were.
             record = item.record or _to_json({"text" if isinstance(item.content, str) else "tokens": item.content})
-            line = f"{record[:-1]}, {_to_json(self.fields.added_to(item.content))}: {_to_json(result)}}}\n"
-            yield CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
+            line = f"{record[:-1]}, {_to_json(self.fields.output_for(item.content))}: {_to_json(result)}}}\n"
+            yield CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
 
-    def conll(self, items: list[Item]) -> Iterator[str]:
-        sentences = list(self._sentences(items))
-        cells = {label: _cell(label) for label in self.tagger.model.config.label_names}
-        for (item, words, _), found in zip(sentences, self._tags(sentences), strict=True):
-            tags = [cells[tag] for tag in found]
+    def conll(self, items: list[InputItem]) -> Iterator[str]:
+        """Yield each sentence with one word and its tag a line. A column file keeps its own lines."""
+        sentences = list(self._split_sentences(items))
+        cells = {label: _escape_cell(label) for label in self.tagger.model.config.label_names}
+        for (item, words, _), labels in zip(sentences, self._tag_sentences(sentences), strict=True):
+            tags = [cells[label] for label in labels]
             if item.with_tags:
                 yield escape_controls(item.with_tags(tags)) if self.in_terminal else item.with_tags(tags)
             elif words:
-                yield "".join(f"{_cell(word)}\t{tag}\n" for word, tag in zip(words, tags, strict=True)) + "\n"
+                yield "".join(f"{_escape_cell(word)}\t{tag}\n" for word, tag in zip(words, tags, strict=True)) + "\n"
 
-    def html(self, items: list[Item]) -> Iterator[str]:
-        return (paragraph_html(text, entities) for text, entities in self._shown(items))
+    def html(self, items: list[InputItem]) -> Iterator[str]:
+        """Yield each item as an HTML paragraph with highlighted entities."""
+        return (paragraph_html(text, entities) for text, entities in self._texts_with_entities(items))
 
-    def text(self, items: list[Item]) -> Iterator[str]:
-        for text, entities in self._shown(items):
+    def text(self, items: list[InputItem]) -> Iterator[str]:
+        """Yield each item as text with highlighted entities."""
+        for text, entities in self._texts_with_entities(items):
             yield highlight_text(text, entities, colour=self.colour) + ("\n\n" if "\n" in text else "\n")
 
-    def _results(self, items: list[Item]) -> list[Any]:
-        """Give entities for a text, and tags for words."""
+    def _predict(self, items: list[InputItem]) -> list[Any]:
+        """Return the entities of each text, and the tags of each list of words."""
         texts = [item.content for item in items if isinstance(item.content, str)]
         entities = iter(self.tagger(texts, context=self.context, recall_bias=self.recall_bias))
-        given = [(item, item.content, number) for item, number in _numbered(items) if not isinstance(item.content, str)]
-        tags = iter(self._tags(given))
+        word_lists = [
+            (item, item.content, number)
+            for item, number in _number_documents(items)
+            if not isinstance(item.content, str)
+        ]
+        tags = iter(self._tag_sentences(word_lists))
         return [next(entities if isinstance(item.content, str) else tags) for item in items]
 
-    def _tags(self, sentences: Sequence[_Sentence]) -> list[list[str]]:
-        words, documents = [each[1] for each in sentences], [each[2] for each in sentences] if self.context else None
+    def _tag_sentences(self, sentences: Sequence[_Sentence]) -> list[list[str]]:
+        words = [words for _, words, _ in sentences]
+        documents = [document for _, _, document in sentences] if self.context else None
         return self.tagger.tag_words(words, documents=documents, recall_bias=self.recall_bias)
 
-    def _sentences(self, items: list[Item]) -> Iterator[_Sentence]:
+    def _split_sentences(self, items: list[InputItem]) -> Iterator[_Sentence]:
+        """Yield the sentences of the items. Texts are split, and lists of words are one sentence each."""
         texts, split = [item.content if isinstance(item.content, str) else "" for item in items], defaultdict(list)
         for sentence in split_texts(self.tagger.tokenizer, texts):
             split[sentence.text].append(sentence.words)
-        for place, (item, document) in enumerate(_numbered(items)):
-            for words in split[place] if isinstance(item.content, str) else [item.content]:
+        for index, (item, document) in enumerate(_number_documents(items)):
+            for words in split[index] if isinstance(item.content, str) else [item.content]:
                 yield item, words, document
 
-    def _shown(self, items: list[Item]) -> Iterator[tuple[str, list]]:
+    def _texts_with_entities(self, items: list[InputItem]) -> Iterator[tuple[str, list]]:
+        """Yield the text and the entities of each item. Words are joined with spaces."""
         spans = find_spans if marks_spans(self.tagger.model.config.label_names) else word_spans
-        for item, result in zip(items, self._results(items), strict=True):
+        for item, result in zip(items, self._predict(items), strict=True):
             if isinstance(item.content, str):
                 yield item.content, result
             else:
-                at = [0, *accumulate(len(word) + 1 for word in item.content)]
-                found = [{"entity_group": kind, "start": at[a], "end": at[b] - 1} for a, b, kind in spans(result)]
-                yield " ".join(item.content), found
+                starts = [0, *accumulate(len(word) + 1 for word in item.content)]
+                entities = [
+                    {"entity_group": entity_type, "start": starts[first], "end": starts[last] - 1}
+                    for first, last, entity_type in spans(result)
+                ]
+                yield " ".join(item.content), entities
 
 
-def _numbered(items: list[Item]) -> Iterator[tuple[Item, int]]:
-    """Give each item a number, which only a run of sentences of one document shares."""
+def _number_documents(items: list[InputItem]) -> Iterator[tuple[InputItem, int]]:
+    """Yield each item with a number that only consecutive sentences of one document share."""
     number = 0
-    for before, item in pairwise([Item(""), *items]):
-        number += item.document is None or item.document != before.document
+    for previous, item in pairwise([InputItem(""), *items]):
+        number += item.document is None or item.document != previous.document
         yield item, number
 
 
-def _cell(text: str) -> str:
+def _escape_cell(text: str) -> str:
+    """Return `text` with tabs, line ends and control characters spelled out, so that it fills one cell."""
     return text if text.isprintable() else escape_controls(text.replace("\t", "\\t").replace("\n", "\\n"))

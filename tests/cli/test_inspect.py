@@ -47,3 +47,18 @@ def test_options_reach_the_reader_and_bad_input_gets_one_line(tmp_path, capsys):
     assert main(["inspect", str(path), "--label-names", "VERB, NOUN", "--json"]) == 0
     found = json.loads(capsys.readouterr().out)["train"]
     assert (found["scheme"], found["entities"], found["tags"]) == ("plain", {}, {"NOUN": 1, "VERB": 1})
+
+
+def test_splits_can_be_named(tmp_path, capsys):
+    for name, sentences in {"train_en": 1, "train_de": 2, "val_en": 4, "val_de": 8}.items():
+        (tmp_path / f"{name}.conll").write_text("Ida B-PER\n\n" * sentences)
+    assert main(["inspect", str(tmp_path), "--splits", "train=train_en+train_de,validation=val_en", "--json"]) == 0
+    summaries = json.loads(capsys.readouterr().out)
+    assert {split: summary["sentences"] for split, summary in summaries.items()} == {"train": 3, "validation": 4}
+
+
+def test_escapes_in_data_never_reach_the_terminal(tmp_path, capsys):
+    (tmp_path / "a").write_text("word\tpos\x1b[1m\ttag\nI\x1b[2Jda\tB-NP\ti-\x1b]0;x\x07\nBo\tO\tB-X\n\nCy\tO\tB-X\n")
+    assert main(["inspect", str(tmp_path / "a")]) == 0
+    out, err = capsys.readouterr()
+    assert "\\x1b" in out and "\\x1b" in err and not set(out + err) & set("\x1b\x07")

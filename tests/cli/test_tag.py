@@ -3,6 +3,7 @@ import io
 import json
 import os
 import re
+import subprocess
 import sys
 import threading
 import time
@@ -26,7 +27,7 @@ def tagger(trained_folder):
 
 @pytest.fixture
 def tag(trained_folder, tmp_path, capsys):
-    """Run the command on a file, and give its output; or with `fails`, its output and its one line of error."""
+    """Run the command on a file, and return its output; or with `fails`, its output and its one line of error."""
 
     def run(content, *options, name="in.txt", fails=False, model=trained_folder):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -46,7 +47,7 @@ def records(out):
 @pytest.mark.parametrize("block", [3, 1 << 18])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_each_line_gives_one_record(tag, tagger, encoding, block, monkeypatch):
-    monkeypatch.setattr("hf_lstmcrf.tagging.streams._BLOCK", block)
+    monkeypatch.setattr("hf_lstmcrf.tagging.streams._BLOCK_BYTES", block)
     found = records(tag("\r\n".join(TEXTS).encode(encoding)))
     assert found == [{"text": text, "entities": tagger(text)} for text in TEXTS]
 
@@ -79,7 +80,7 @@ def test_recall_bias(tag):
     assert "B-" not in tag(FLEW, "--recall-bias", "-100").replace("Riga\tB-LOC", "")
 
 
-def test_records_keep_their_fields_to_the_letter(tag, tagger):
+def test_records_keep_their_fields_exactly(tag, tagger):
     lines = ['{"id": 1.10, "big":1e999, "Text": "We flew to Riga."}', '{"Text": null}', r'{"Text": "\ud83d to Riga"}']
     out = tag(gzip.compress("\n\n".join(lines).encode()), name="in.gz")
     assert all(new.startswith(old[:-1]) for old, new in zip(lines, out.splitlines(), strict=True))
@@ -104,11 +105,11 @@ def test_records_with_words(tag):
         (b'{"text": "a"}\n', b'{"body": "a"}\n', "no field 'text'"),
         (b'{"text": "a"}\n', b'{"text": [["a"]]}\n', "neither a text nor"),
         (b'{"text": "a"}\n', b'{"text": "a", "entities": []}\n', "--output-field"),
-        (b"We O\nflew O\n\n", b"New York O\n", "expected 2 columns"),
+        (b"We O\nflew O\n\n", b"New York O\n", "3 columns where other lines have 2"),
         (b"We\tO\nflew\tO\n\n", b"\tO\n", "the word is missing"),
     ],
 )
-def test_a_fault_is_named_after_the_lines_before_it_are_written(tag, good, bad, cause):
+def test_a_bad_line_is_named_after_the_lines_before_it_are_written(tag, good, bad, cause):
     out, error = tag(good * 3 + bad + good, "--encoding", "utf-8", fails=True)
     line = good.count(b"\n") * 3 + 1
     assert out == tag(good * 3) and f"in.txt:{line}: " in error and cause in error
@@ -136,7 +137,7 @@ def test_a_missing_model_gets_one_line(capsys):
 
 
 def test_evaluate_reads_the_tagged_columns(tag, trained_folder, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("hf_lstmcrf.tagging.streams._BLOCK", 500)
+    monkeypatch.setattr("hf_lstmcrf.tagging.streams._BLOCK_BYTES", 500)
     gold = "-DOCSTART- -X- O\n\n" + "We N O\nmet V O\nZed N B-ORG\nin P O\nRiga N B-LOC\n# S O\n\n" * 30
     (tmp_path / "out").write_text(out := tag(gold))
     assert re.sub(r" \S+\n", "\n", out) == gold
@@ -213,7 +214,7 @@ def test_a_closed_pipe_ends_it_quietly(trained_folder, capsys, monkeypatch):
 
 @pytest.mark.parametrize("piece", ["We flew to Riga.\n", FLEW + "\n"])
 def test_memory_does_not_grow_with_the_file(tagger, tmp_path, monkeypatch, piece):
-    monkeypatch.setattr("hf_lstmcrf.tagging.streams._BLOCK", 4096)
+    monkeypatch.setattr("hf_lstmcrf.tagging.streams._BLOCK_BYTES", 4096)
     monkeypatch.setattr(Tagger, "from_pretrained", lambda *_, **__: tagger)
     peaks = []
     with open(os.devnull, "w") as nowhere, monkeypatch.context() as patch:
@@ -225,3 +226,9 @@ def test_memory_does_not_grow_with_the_file(tagger, tmp_path, monkeypatch, piece
             peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
     assert peaks[2] < 1.5 * peaks[1]
+
+
+def test_tagging_does_not_import_datasets(trained_folder, tmp_path):
+    (tmp_path / "in.conll").write_text(FLEW)
+    code = "import sys; from hf_lstmcrf.cli.main import main; sys.exit(main() or 'datasets' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code, "tag", trained_folder, tmp_path / "in.conll"], check=True)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from hf_lstmcrf.data.loading import load_tagged
@@ -13,3 +15,9 @@ def read(tmp_path_factory):
         return load_tagged(path, **options)["train"].to_dict()
 
     return read
+
+
+@pytest.fixture(scope="session")
+def inputs():
+    """The folder of small, made-up files in the shapes of real exports."""
+    return Path(__file__).parent / "inputs"

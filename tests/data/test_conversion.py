@@ -58,8 +58,7 @@ def test_other_kinds_of_tags(tags, scheme, expected):
     assert (found.scheme, found.text.tags) == (scheme, [expected.split()])
 
 
-def test_the_scheme_option_settles_what_a_bare_o_is(caplog):
-    caplog.set_level("INFO")
+def test_the_scheme_option_decides_what_a_bare_o_is(caplog):
     assert convert("O COMMA O").scheme == "IO" and "--scheme plain" in caplog.text
     assert convert("O COMMA O", scheme="plain").text.tags == [["O", "COMMA", "O"]]
     assert convert("CITY CITY O").scheme == "plain" and "--scheme IO" in caplog.text

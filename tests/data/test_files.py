@@ -1,146 +1,133 @@
-"""What holds for files of every format: how they were saved does not matter, and damage gives our own error."""
-
+import bz2
 import gzip
-import io
-import json
+import lzma
 import os
+import shutil
+from pathlib import Path
 
 import pytest
-from datasets import ClassLabel, Dataset, Features, List, Value
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from hf_lstmcrf.data.files import files_in, open_text
 from hf_lstmcrf.data.loading import load_tagged
+from hf_lstmcrf.data.plain_text import TextReader
 from hf_lstmcrf.messages import InputError
 
-ZOE = ([["Zoë", "ran"], ["café"]], [["B-PER", "O"], ["O"]])
-REGION = {"value": {"start": 0, "end": 3, "text": "Zoë", "labels": ["PER"]}}
-TASKS = [
-    {"data": {"text": text}, "annotations": [{"result": own}]} for text, own in [("Zoë ran", [REGION]), ("café", [])]
-]
-TOKENS = [{"start": 0, "end": 3}, {"start": 4, "end": 7}]
-PRODIGY = {"text": "Zoë ran", "tokens": TOKENS, "spans": [{"start": 0, "end": 3, "label": "PER"}], "answer": "accept"}
-MISC = "# sent_id = 4\n1-2\tIda's\t_\t_\t_\t_\t_\t_\t_\t_\n1\tIda\t_\tX\t_\t_\t0\t_\t_\tSpaceAfter=No|name=B-PER\n"
-
-# Each is a content, its words and its tags. The first are faults that users report in other taggers' readers.
-SAMPLES = {
-    "hash words": ("love\tO\n#Oslo\tB-LOC\n#\tO\n", [["love", "#Oslo", "#"]], [["O", "B-LOC", "O"]]),
-    "hash header": ("#\turl\tdate\n1\tOslo\tB-LOC\tO\n2\twon\tO\tO\n", [["Oslo", "won"]], [["B-LOC", "O"]]),
-    "space in a word": ("New Delhi\tB-LOC\nwins\tO\n", [["New Delhi", "wins"]], [["B-LOC", "O"]]),
-    "no-break space": ("New\xa0Delhi\tB-LOC\nwins\tO\n", [["New\xa0Delhi", "wins"]], [["B-LOC", "O"]]),
-    "line end after the tag": ("Ida\tB-PER\nran\tO\n", [["Ida", "ran"]], [["B-PER", "O"]]),
-    "no closing line": ("Hi O\n\nIda B-PER", [["Hi"], ["Ida"]], [["O"], ["B-PER"]]),
-    **{
-        marker: (f"{marker}\nIda B-PER\n{marker}\nran O\n", [["Ida"], ["ran"]], [["B-PER"], ["O"]])
-        for marker in ("-DOCSTART- -X- -X- O", "-DOCSTART- O", "-DOCSTART- - - O", "-DOCSTART- -DOCSTART- O")
-    },
-    "IOB1": (
-        "Ida I-PER\nmet O\nBo I-PER\nCy B-PER\n",
-        [["Ida", "met", "Bo", "Cy"]],
-        [["B-PER", "O", "B-PER", "B-PER"]],
-    ),
-    "MISC": (
-        MISC + "1.1\tis\t_\tX\t_\t_\t_\t_\t_\t_\n2\t's\t_\tX\t_\t_\t1\t_\t_\t_\n",
-        [["Ida", "'s"]],
-        [["B-PER", "O"]],
-    ),
-    "header": ("word\ttag\nZoë\tB-PER\nran\tO\n\ncafé\tO\n", *ZOE),
-    "ids": ('sentence_id,word,tag\n1,Zoë,B-PER\n,"ran",O\n2,café,O\n', *ZOE),
-    "no header": ("1;Zoë;B-PER\n2;ran;O\n1;café;O\n", *ZOE),
-    "list cells": ("tokens,tags\n\"['Zoë', 'ran']\",['B-PER' 'O']\n['café'],['O']\n", *ZOE),
-    "span cells": ("text,spans\nZoë ran,\"[(0, 3, 'PER')]\"\ncafé,[]\n", *ZOE),
-    "lists": ('{"tokens": ["Zoë", "ran"], "tags": ["B-PER", "O"]}\n{"tokens": ["café"], "tags": ["O"]}\n', *ZOE),
-    "doccano": ('{"text": "Zoë ran", "label": [[0, 3, "PER"]]}\n{"text": "café", "label": []}\n', *ZOE),
-    "Prodigy": (json.dumps(PRODIGY) + '\n{"text": "café"}\n', *ZOE),
-    "Label Studio": (json.dumps(TASKS), *ZOE),
-}
-SAVED = {
-    "as it is": str.encode,
-    "Notepad": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-    "Excel": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
-    "Excel's Unicode text": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "old Mac": lambda text: text.replace("\n", "\r").encode(),
-    "no last line end": lambda text: text.rstrip().encode(),
-    "stray blanks": lambda text: ("\n" + text.replace("\n", " \n") + "\n\n \n").encode(),
-}
+TEXT = "Zoë paid 5 €\nat the “café”\n"
 
 
-def options(name):
-    return {"tag_column": "name"} if name == "MISC" else {}
+def read(path, encoding=None):
+    with open_text(path, encoding) as file:
+        return file.read()
 
 
-@pytest.mark.parametrize("saved", SAVED)
-@pytest.mark.parametrize("name", SAMPLES)
-def test_samples_however_they_were_saved(read, name, saved):
-    content, words, tags = SAMPLES[name]
-    found = read(SAVED[saved](content), **options(name))
-    assert (found["tokens"], found["tags"]) == (words, tags)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("ascii_lines", [0, 100_000])
+def test_usual_encodings_need_no_option(tmp_path, encoding, ascii_lines):
+    text = "plain\n" * ascii_lines + TEXT
+    (tmp_path / "a").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert read(tmp_path / "a") == text
 
 
-@pytest.mark.parametrize("name", ["ids", "doccano", "header"])
-def test_compressed_files_and_pipes(tmp_path, name):
-    (tmp_path / "a.gz").write_bytes(gzip.compress(content := SAMPLES[name][0].encode()))
+@pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_compressed_files(tmp_path, suffix, module):
+    path = tmp_path / f"odd [name]?#.txt.{suffix}"
+    packed = module.compress(TEXT.encode("cp1252"))
+    path.write_bytes(packed)
+    assert read(path) == TEXT
+    for broken in (packed[:-12], TEXT.encode()):
+        path.write_bytes(broken)
+        with pytest.raises(InputError, match="cannot be unpacked"):
+            read(path)
+
+
+@pytest.mark.parametrize("row", ["{}\tO\n", "{} NNP B-NP B-PER\n", "1,{},B-LOC\n"])
+@pytest.mark.parametrize(
+    ("encoding", "sentence"),
+    [
+        ("cp1252", "Hélène Lefèvre est arrivée hier à Besançon et a visité le musée près du théâtre ."),
+        ("cp1252", "Jürgen Müller fährt über die Straße nach Köln und grüßt Frau Schäfer ."),
+        ("cp1252", "João Gonçalves não está em São Paulo mas a irmã já chegou à estação ."),
+        ("cp1250", "Łukasz Wałęsa pojechał wczoraj do Gdańska i odwiedził śródmieście ."),
+        ("iso8859-2", "Řehoř Dvořáček přijel včera do Plzně a navštívil městské muzeum ."),
+        ("cp1251", "Иван Петров вчера приехал в Москву и посетил городской музей ."),
+        ("koi8-r", "Иван Петров вчера приехал в Москву и посетил городской музей ."),
+        ("cp1253", "Ο Γιώργος Παπαδόπουλος πήγε χθες στην Αθήνα και επισκέφθηκε το μουσείο ."),
+        ("cp1254", "Ayşe Yılmaz dün İstanbul'a gitti ve Boğaziçi Köprüsü'nü gördü ."),
+        ("gbk", " ".join("李明昨天去了北京，参观了城市的博物馆。")),
+        ("big5", " ".join("李明昨天去了臺北，參觀了城市的博物館。")),
+        ("shift_jis", "田中 さん は 昨日 東京 へ 行き 、 博物館 を 見学 し まし た 。"),
+        ("euc-kr", "김철수 씨는 어제 서울에 가서 박물관을 방문했다 ."),
+    ],
+)
+def test_legacy_encodings_are_detected_in_one_tagged_sentence(tmp_path, caplog, encoding, sentence, row):
+    text = "".join(map(row.format, sentence.split()))
+    (tmp_path / "a").write_bytes(text.encode(encoding))
+    assert read(tmp_path / "a") == text
+    assert "--encoding names another" in caplog.text
+
+
+def test_windows_1250_is_not_read_as_windows_1252(inputs):
+    sentences = load_tagged(inputs / "czech-cp1250.conll")["train"][:]["tokens"]
+    assert [[words[0], words[1], words[6]] for words in sentences] == [["Řehoř", "Dvořáček", "Plzně"]] * 5
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff"), max_size=20), st.integers(0, 5000))
+def test_valid_utf8_is_never_misread(tmp_path_factory, text, padding):
+    path, text = tmp_path_factory.getbasetemp() / "utf8.txt", "a" * padding + text * 100
+    path.write_bytes(text.encode())
+    assert read(path) == text
+
+
+def test_utf8_whose_only_accent_comes_after_megabytes(tmp_path):
+    text = "plain O\n" * 400_000 + "café O\n"
+    (tmp_path / "a").write_bytes(text.encode())
+    assert read(tmp_path / "a") == text
+
+
+@pytest.mark.parametrize("format", ["zip", "tar", "gztar", "xztar"])
+def test_members_of_an_archive_are_read_like_files(tmp_path, inputs, format):
+    content = (inputs / "czech-cp1250.conll").read_bytes()
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "a.txt").write_bytes(content)
+    (tmp_path / "in" / "b.txt.gz").write_bytes(gzip.compress(content))
+    archive = Path(shutil.make_archive(tmp_path / "odd [name]", format, tmp_path / "in"))
+    assert [read(member) for member in files_in(archive)] == [content.decode("cp1250")] * 2
+    assert [word for chunk in TextReader().read(archive) for word in chunk.items] == content.decode(
+        "cp1250"
+    ).split() * 2
+    with pytest.raises(InputError, match=r"a\.txt:1: not utf-8"):
+        read(archive / "a.txt", "utf-8")
+    with pytest.raises(InputError, match=r"has no file c\.txt"):
+        read(archive / "c.txt")
+    archive.write_bytes(archive.read_bytes()[:100])
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        files_in(archive)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs /dev/fd")
+def test_a_pipe_loses_nothing():
     reader, writer = os.pipe()
-    os.write(writer, content)
+    os.write(writer, TEXT.encode())
     os.close(writer)
-    for source in (tmp_path / "a.gz", f"/dev/fd/{reader}"):
-        assert load_tagged(source)["train"]["tags"] == ZOE[1]
+    assert read(f"/dev/fd/{reader}") == TEXT
     os.close(reader)
 
 
-def check_result_or_own_error(read, content, **options):
-    try:
-        found = read(content, **options)
-    except InputError as error:
-        assert "data.txt" in str(error)
-        assert "\n" not in str(error)
-    else:
-        assert [len(words) for words in found["tokens"]] == [len(tags) for tags in found["tags"]]
-        assert all(found["tokens"])
+def test_a_named_encoding_is_used_and_checked(tmp_path):
+    path = tmp_path / "a"
+    path.write_bytes("one\nМосква\n".encode("koi8-r"))
+    assert read(path, "koi8-r") == "one\nМосква\n"
+    with pytest.raises(InputError, match=r"a:2: not utf-8 text"):
+        read(path, "utf-8")
+    with pytest.raises(InputError, match="unknown encoding 'hex'"):
+        read(path, "hex")
+    path.write_bytes(TEXT.encode("utf-8-sig"))
+    assert read(path, "utf8") == TEXT
 
 
-PIECES = [*"\t \n#\"',;[]{}:\\O1-_|=\ufeff\xa0😀", "", "\n\n", "# ", '""', "B-", "I-X", "word", "tag", "-DOCSTART-"]
-EDITS = st.lists(st.tuples(st.integers(0, 300), st.integers(0, 9), st.sampled_from(PIECES)), min_size=1, max_size=6)
-
-
-@pytest.mark.parametrize("name", SAMPLES)
-@given(edits=EDITS)
-def test_mutated_text_gives_a_result_or_our_own_error(read, name, edits):
-    content = SAMPLES[name][0]
-    for start, length, piece in edits:
-        start %= len(content) + 1
-        content = content[:start] + piece + content[start + length :]
-    check_result_or_own_error(read, content, **options(name))
-
-
-def mutate(value, draw):
-    """Replace one part of a JSON value, so that it stays valid JSON."""
-    if isinstance(value, list | dict) and value and draw(st.integers(0, 5)):
-        key = draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
-        value[key] = mutate(value[key], draw)
-        return value
-    return draw(st.sampled_from([None, True, -1, 2, 10**30, 0.5, "", "a b", "\ud83d", [], {}, [[]], [{}], [None], [1]]))
-
-
-@settings(max_examples=300)
-@given(st.sampled_from([json.dumps(TASKS), json.dumps([PRODIGY] * 2), '[{"tokens": ["a"], "tags": ["O"]}]']), st.data())
-def test_mutated_records_give_a_result_or_our_own_error(read, content, data):
-    check_result_or_own_error(read, json.dumps(mutate(json.loads(content), data.draw)))
-
-
-@pytest.fixture(scope="module")
-def parquet():
-    features = Features(tokens=List(Value("string")), tags=List(ClassLabel(names=["O", "B-PER"])))
-    Dataset.from_dict({"tokens": ZOE[0], "tags": [[1, 0], [0]]}, features).to_parquet(file := io.BytesIO())
-    return file.getvalue()
-
-
-def test_parquet_under_any_name(read, parquet):
-    assert tuple(read(parquet).values()) == ZOE
-
-
-@settings(max_examples=200)
-@given(st.integers(0, 10_000), st.binary(min_size=1, max_size=2))
-def test_mutated_parquet_gives_a_result_or_our_own_error(read, parquet, start, piece):
-    start %= len(parquet)
-    check_result_or_own_error(read, parquet[:start] + piece + parquet[start + len(piece) :])
+def test_the_callers_own_errors_pass_through(tmp_path):
+    (tmp_path / "a").write_text("x")
+    with pytest.raises(OSError, match=r"^no such model$"), open_text(tmp_path / "a"):
+        raise OSError("no such model")

@@ -3,6 +3,7 @@ from datasets import Dataset
 
 from hf_lstmcrf.data.labels import check_labels, check_tags, label_names
 from hf_lstmcrf.messages import InputError
+from hf_lstmcrf.models.configuration_lstmcrf import MAX_LABELS
 
 
 def tagged(*sentences):
@@ -31,3 +32,14 @@ def test_the_case_of_a_type_does_not_make_it_unknown(caplog):
     assert not caplog.text
     check_tags({"noun"}, ["NOUN"], "data")
     assert "noun" in caplog.text
+
+
+def test_thousands_of_distinct_tags_are_refused_as_a_wrong_column():
+    assert len(label_names(tagged(" ".join(f"w{number}" for number in range(MAX_LABELS))))) == MAX_LABELS
+    with pytest.raises(InputError, match=r"20,000 labels.*--tag-column"):
+        label_names(tagged(" ".join(f"w{number}" for number in range(20_000))))
+
+
+def test_escapes_in_tags_are_spelled_out_in_messages(caplog):
+    check_tags({"B-\x1b[2J"}, ["O", "B-PER"], "data")
+    assert "B-\\x1b[2J" in caplog.text

@@ -3,6 +3,7 @@ import pytest
 from datasets import ClassLabel, Dataset, DatasetDict, Features, List, Value
 
 from hf_lstmcrf.data.loading import load_tagged
+from hf_lstmcrf.data.plain_text import TextReader
 from hf_lstmcrf.messages import InputError
 
 NAMES = ["O", "B-PER", "I-PER", "B-ORG", "I-ORG", "B-LOC", "I-LOC", "B-MISC", "I-MISC"]
@@ -29,7 +30,7 @@ def conll():
 
 def write_files(folder, names):
     for name in names:
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(f"{name} O\n")
 
 
@@ -54,23 +55,114 @@ def test_parquet_files_shards_and_saved_folders(conll, tmp_path):
         load_tagged(tmp_path / "bad.parquet")
 
 
-@pytest.mark.parametrize(("source", "repository"), [("conll2003", "tomaarsen/conll2003"), ("ida/names", "ida/names")])
-def test_the_hub_through_a_local_repository(conll, tmp_path, monkeypatch, source, repository):
-    for split in ("train", "validation", "test"):
-        conll.to_parquet(tmp_path / "hub" / repository / "data" / f"{split}-00000-of-00001.parquet")
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """Stand in for the Hub with local folders. Return a function that gives the folder of a repository's revision."""
     load_dataset = datasets.load_dataset
+
+    def folder(repo_id, revision=None, **_):
+        return tmp_path / "hub" / repo_id / (revision or "main").replace("/", "-")
+
+    def list_repo_files(repo_id, *, repo_type, revision):
+        root = folder(repo_id, revision)
+        return [file.relative_to(root).as_posix() for file in root.rglob("*") if file.is_file()]
+
+    def load(repo_id, config=None, *, revision, **options):
+        if not (root := folder(repo_id, revision)).exists():
+            raise FileNotFoundError(f"{repo_id} does not exist")
+        if list(root.glob("*.py")):
+            raise RuntimeError("Dataset scripts are no longer supported")
+        return load_dataset(str(root), config, cache_dir=str(tmp_path / "cache"), **options)
+
     monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
-    monkeypatch.setattr(
-        datasets,
-        "load_dataset",
-        lambda path, name: load_dataset(str(tmp_path / "hub" / path), name, cache_dir=str(tmp_path / "cache")),
-    )
+    monkeypatch.setattr(datasets, "load_dataset", load)
+    monkeypatch.setattr("huggingface_hub.list_repo_files", list_repo_files)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", folder)
     monkeypatch.chdir(tmp_path)
-    splits = load_tagged(source)
-    assert {name: split.to_dict() for name, split in splits.items()} == dict.fromkeys(splits, EXPECTED)
-    assert list(splits) == ["train", "validation", "test"]
+    return folder
+
+
+def as_dicts(splits):
+    return {name: split.to_dict() for name, split in splits.items()}
+
+
+@pytest.mark.parametrize(("source", "repo_id"), [("conll2003", "tomaarsen/conll2003"), ("ida/names", "ida/names")])
+def test_a_hub_data_set(conll, hub, source, repo_id):
+    for split in ("train", "validation", "test"):
+        conll.to_parquet(hub(repo_id) / "data" / f"{split}-00000-of-00001.parquet")
+    assert as_dicts(load_tagged(source)) == dict.fromkeys(["train", "validation", "test"], EXPECTED)
     with pytest.raises(InputError, match="ida/missing: no such file or folder, and from the Hub"):
         load_tagged("ida/missing")
+
+
+def test_a_revision_can_be_named(conll, hub):
+    conll.to_parquet(hub("ida/names", "v1") / "train.parquet")
+    conll.select([0]).to_parquet(hub("ida/names") / "train.parquet")
+    assert len(load_tagged("ida/names", revision="v1")["train"]) == 2
+    assert [chunk.items for chunk in TextReader().read("ida/names@v1")] == EXPECTED["tokens"]
+
+
+def test_a_loading_script_gives_way_to_the_parquet_export(conll, hub, caplog):
+    for revision in ("main", "v1"):
+        write_files(hub("ida/names", revision), ["names.py"])
+    with pytest.raises(InputError, match="no Parquet export"):
+        load_tagged("ida/names")
+    export = hub("ida/names", "refs/convert/parquet")
+    for split in ("train", "test"):
+        conll.to_parquet(export / "en" / split / "0000.parquet")
+    assert as_dicts(load_tagged("ida/names")) == {"train": EXPECTED, "test": EXPECTED}
+    assert "refs/convert/parquet" in caplog.text
+    assert [chunk.items for chunk in TextReader().read("ida/names")] == EXPECTED["tokens"]
+    with pytest.raises(InputError, match="revision v1 has a loading script"):
+        load_tagged("ida/names", revision="v1")
+
+    conll.select([0]).to_parquet(export / "de" / "train" / "0000.parquet")
+    with pytest.raises(InputError, match="--dataset-config must name one of de, en"):
+        load_tagged("ida/names")
+    assert len(load_tagged("ida/names", dataset_config="de", revision="refs/convert/parquet")["train"]) == 1
+
+
+@pytest.mark.parametrize("suffix", ["conll", "txt", "tsv"])
+def test_a_repository_of_raw_files_is_read_like_a_folder(hub, suffix):
+    write_files(hub("ida/names"), [f"data/train.{suffix}", f"data/dev.{suffix}", "README.md", "labels.json"])
+    assert as_dicts(load_tagged("ida/names")) == {
+        "train": {"tokens": [[f"data/train.{suffix}"]], "tags": [["O"]]},
+        "validation": {"tokens": [[f"data/dev.{suffix}"]], "tags": [["O"]]},
+    }
+
+
+def test_the_splits_of_a_data_set_can_be_named(conll, caplog):
+    data = DatasetDict(train_en=conll, train_de=conll.select([0]), val_en=conll.select([1]), val_de=conll)
+    assert list(load_tagged(data)) == list(data)
+    assert "--splits train=train_en" in caplog.text
+    splits = load_tagged(data, splits={"train": ["train_en", "train_de"], "dev": "val_en"})
+    assert {name: len(split) for name, split in splits.items()} == {"train": 3, "validation": 1}
+    with pytest.raises(InputError, match="has no split train_fr; --splits can name train_en, train_de"):
+        load_tagged(data, splits={"train": "train_fr"})
+    with pytest.raises(InputError, match="not trian=train_en"):
+        load_tagged(data, splits={"trian": "train_en"})
+
+
+@pytest.mark.parametrize("label", [-1, None])
+def test_a_test_split_with_withheld_labels_is_left_out(conll, tmp_path, caplog, label):
+    withheld = Dataset.from_dict(conll.to_dict() | {"ner_tags": [[label, label]] * 2}, conll.features)
+    assert list(load_tagged(DatasetDict(train=conll, test=withheld))) == ["train"]
+    assert "data set[test]: has no tags" in caplog.text
+    for name, split in {"train": conll, "test-0": withheld, "test-1": withheld}.items():
+        split.to_parquet(tmp_path / f"{name}.parquet")
+    assert list(load_tagged(tmp_path)) == ["train"]
+    if label:
+        with pytest.raises(InputError, match="unlabelled"):
+            load_tagged(withheld)
+
+
+def test_python_callers_see_what_was_chosen_changed_and_left_out(tmp_path, caplog):
+    (tmp_path / "train.txt").write_text("Ida B-NP b-per\nran B-VP ?\nfar O O\n")
+    (tmp_path / "extra.txt").write_text("Bo B-PER\n")
+    load_tagged(tmp_path)
+    warnings = " ".join(record.message for record in caplog.records if record.levelname == "WARNING")
+    for note in ("not read", "the tags are column 3", "b-per as B-per", "unknown tag"):
+        assert note in warnings
 
 
 @pytest.mark.parametrize(
@@ -128,7 +220,9 @@ def test_splits_never_take_their_tags_from_different_layers(tmp_path):
     assert load_tagged(tmp_path, tag_column=2)["test"]["tags"] == [["O", "O"]]
 
 
-@pytest.mark.parametrize("content", ["Ida\nran\n", "Ida _\nran _\n", '{"tokens": ["Ida", "ran"]}' * 2])
+@pytest.mark.parametrize(
+    "content", ["Ida\nran\n", "Ida _\nran _\n", "Ida -1\nran -1\n", '{"tokens": ["Ida", "ran"]}' * 2]
+)
 def test_only_the_test_split_may_lack_tags(tmp_path, caplog, content):
     (tmp_path / "train.txt").write_text("Ida B-PER\n")
     (tmp_path / "test.txt").write_text(content)
@@ -146,7 +240,7 @@ def test_what_must_be_unpacked_says_so(tmp_path, name):
         load_tagged(tmp_path / name)
 
 
-def test_a_changed_file_is_read_anew(tmp_path):
+def test_a_changed_file_is_read_again(tmp_path):
     for word in ("one", "two"):
         (tmp_path / "a").write_text(f"{word} O\n")
         assert load_tagged(tmp_path / "a")["train"].map(lambda row: row)["tokens"] == [[word]]

@@ -7,9 +7,9 @@ UD = "\t_\tX\t_\t_\t0\t_\t_\t"
 
 
 def stream(content, column=None, step=1000):
-    """Give the sentences, and the file with each word in capitals as its tag."""
+    """Return the sentences, and the file with each word in capitals as its tag."""
     lines, columns = content.splitlines(), ColumnStream("in", column, "new")
-    found = [each for at in range(0, len(lines), step) for each in columns.add(lines[at : at + step])]
+    found = [sentence for at in range(0, len(lines), step) for sentence in columns.add(lines[at : at + step])]
     found += columns.close()
     written = "".join(write(list(map(str.upper, words))) for words, write, _ in found)
     return [words for words, *_ in found if words], written
@@ -48,8 +48,8 @@ def test_the_column_can_be_chosen():
 def test_the_words_are_those_that_training_reads(shared_data, name):
     path = shared_data / "formats" / name
     (split,) = load_tagged(str(path)).values()
-    assert is_column_file(name, path.read_text().split("\n"))
-    assert stream(path.read_text())[0] == split[:]["tokens"]
+    assert is_column_file(name, path.read_text("utf-8").split("\n"))
+    assert stream(path.read_text("utf-8"))[0] == split[:]["tokens"]
 
 
 @pytest.mark.parametrize(
@@ -65,3 +65,29 @@ def test_the_words_are_those_that_training_reads(shared_data, name):
 )
 def test_short_lines_are_not_taken_for_columns(content):
     assert not is_column_file("in", content.splitlines())
+
+
+@pytest.mark.parametrize("step", [1, 1000])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "word gold\nIda B-PER\nran O\n\nBo B-PER\n",
+        "Token\tBIO\nIda\tB-PER\n\nToken\tBIO\nran\tO\n",
+        f"1-2\tal{UD}_\t_\n1\ta{UD}_\tO\n2\tel{UD}_\tB-LOC\n2.1\tx{UD}_\t_\n",
+        "# global.columns = LEMMA ID FORM OUR:NE\n_\t1-2\tal\t_\nto\t1\ta\tO\nthe\t2\tel\tB-LOC\n",
+        "# part B\nIda B-PER\n# O\n# a comment here\n#Oslo B-LOC\n",
+        "s1_1\tIda\tB-PER\t0.9\ns1_2\tran\tO\t0.8\n",
+        '"Ida" "B-PER"\n"ran" "O"\n',
+        "Ida\tB-PER\nran\tO\n\nfar\t\tO\nBo B-PER\n",
+    ],
+)
+def test_tagging_and_training_read_the_same_words(tmp_path, content, step):
+    (tmp_path / "a").write_text(content)
+    sentences, written = stream(content, step=step)
+    assert sentences == load_tagged(tmp_path / "a")["train"][:]["tokens"]
+    assert all(new.startswith(old) for old, new in zip(content.splitlines(), written.splitlines(), strict=True))
+
+
+def test_conllu_plus_gains_a_declared_column():
+    written = stream("# global.columns = ID FORM\n1-2\tal\n1\ta\n2\tel\n")[1]
+    assert written == "# global.columns = ID FORM new\n1-2\tal\t_\n1\ta\tA\n2\tel\tEL\n"

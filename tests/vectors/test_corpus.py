@@ -90,15 +90,15 @@ def test_folders_archives_and_tables(tmp_path):
     assert read([tmp_path / "packed.zip/deep/b"])[0] == SENTENCES[1:]
 
 
-def test_an_archive_is_opened_once_however_many_files_it_has(tmp_path, monkeypatch):
+def test_an_archive_is_not_unpacked_again_however_many_files_it_has(tmp_path, monkeypatch):
     (tmp_path / "one").write_text("a b")
     with tarfile.open(tmp_path / "all.tgz", "w:gz") as tar:
         for number in range(20):
             tar.add(tmp_path / "one", str(number))
-    opened, real = [], tarfile.open
-    monkeypatch.setattr(tarfile, "open", lambda path: opened.append(path) or real(path))
+    rewinds, rewind = [], gzip._GzipReader._rewind
+    monkeypatch.setattr(gzip._GzipReader, "_rewind", lambda self: rewinds.append(self) or rewind(self))
     assert read([tmp_path / "all.tgz"])[0] == [["a", "b"]] * 20
-    assert len(opened) == 1
+    assert len(rewinds) <= 1
 
 
 def test_a_folder_is_read_with_its_archives_and_links(tmp_path):
@@ -117,6 +117,30 @@ def test_a_folder_of_splits_gives_only_train(tmp_path):
     Dataset.from_dict({"text": [TEXT]}).to_parquet(tmp_path / "data/train-00000-of-00001.parquet")
     Dataset.from_dict({"text": ["no"]}).to_parquet(tmp_path / "data/test-00000-of-00001.parquet")
     assert read([tmp_path])[0] == SENTENCES
+
+
+@pytest.mark.parametrize("packing", [None, "zip", "gztar", "in a folder"])
+def test_validation_and_test_files_are_left_out_and_named(tmp_path, caplog, packing):
+    held_out = ["dev.txt", "eng.testb", "test/a.txt", "train_dev.txt", "valid.csv"]
+    source = tmp_path / "test-corpus"
+    (source / "test").mkdir(parents=True)
+    for name, text in {"latest.txt": "Ida flew.", "train.txt": "Anna left", **dict.fromkeys(held_out, "no")}.items():
+        (source / name).write_text(text)
+    if packing == "in a folder":
+        shutil.make_archive(tmp_path / "outer" / "texts", "zip", source)
+        source = tmp_path / "outer"
+    elif packing:
+        source = shutil.make_archive(tmp_path / "packed", packing, tmp_path, source.name)
+    assert sorted(read([source])[0]) == sorted(SENTENCES)
+    (warning,) = [record.message for record in caplog.records if record.levelname == "WARNING"]
+    assert all(name in warning for name in held_out)
+
+
+def test_a_test_file_is_read_only_if_it_is_named(tmp_path):
+    (tmp_path / "test.txt").write_text(TEXT)
+    assert read([tmp_path / "test.txt"])[0] == SENTENCES
+    with pytest.raises(InputError, match="every file is left out"):
+        read([tmp_path])
 
 
 @pytest.mark.parametrize(
@@ -156,7 +180,7 @@ def test_a_hub_data_set_is_streamed_and_a_mistyped_file_is_not_asked_for(monkeyp
     assert read(["ida/news"], reader=TextReader(dataset_config="en"))[0] == SENTENCES
     with pytest.raises(FileNotFoundError):
         read(["texts/news.txt"])
-    assert asked == [(("ida/news", "en"), {"streaming": True})]
+    assert asked == [(("ida/news", "en"), {"revision": None, "streaming": True})]
 
 
 @pytest.mark.parametrize(

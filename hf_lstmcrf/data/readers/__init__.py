@@ -1,1 +1,1 @@
-"""One reader for each format of tagged data."""
+"""One reader for each format of tagged data. `formats.FORMATS` lists them."""

@@ -1,4 +1,4 @@
-"""Parquet files, data sets on the Hub, and `datasets` objects."""
+"""Parquet files and `datasets` objects."""
 
 from pathlib import Path
 from typing import Any
@@ -23,20 +23,11 @@ def read_parquet(path: Path, options: ReadOptions) -> TaggedText:
 
 
 def read_dataset(dataset: datasets.Dataset, name: str, options: ReadOptions) -> TaggedText:
-    """Read one split of a data set."""
+    """Read one split of a data set. `name` is used in messages."""
     records = dataset.with_format("arrow")[:].to_pylist()
     return read_objects(name, "data set", records, None, options, _class_names(dataset.features))
 
 
-def download(repository: str, options: ReadOptions) -> datasets.DatasetDict:
-    """Get a data set from the Hub."""
-    try:
-        return datasets.load_dataset(repository, options.dataset_config)
-    except Exception as error:  # the Hub, the network and the builders have no base class in common
-        advice = "; choose one with --dataset-config" if "Config name is missing" in str(error) else ""
-        cause = " ".join(str(error).partition("Example of usage")[0].split())
-        raise InputError(f"{repository}: no such file or folder, and from the Hub: {cause}{advice}") from error
-
-
 def _class_names(features: dict[str, Any]) -> dict[str, list[str]]:
-    return {column: getattr(getattr(kind, "feature", kind), "names", []) for column, kind in features.items()}
+    """Return the names of each column's `ClassLabel`s, which are empty for any other column."""
+    return {column: getattr(getattr(feature, "feature", feature), "names", []) for column, feature in features.items()}

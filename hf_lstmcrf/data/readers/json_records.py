@@ -8,26 +8,29 @@ from ...messages import InputError
 from ..tagged import WORD_COLUMNS, ReadOptions, TaggedText
 from .delimited import read_objects
 
-_FILLED = re.compile(r"\S")
-_WRAPPERS = ("data", "annotations", "examples", "records", "sentences")
+# An object, an array of objects, spaCy's `[text, {...}]` pairs, or nested arrays of strings.
+JSON_START = re.compile(r'[\s\[]*\{\s*"[^"\n]*"\s*:|\s*(\[\s*){1,2}"([^"\\\n]|\\.)*+"\s*,\s*\{|\s*(\[\s*){2,3}"')
+
+_NON_SPACE = re.compile(r"\S")
+_WRAPPER_KEYS = ("data", "annotations", "examples", "records", "sentences")
 
 
 def read_json(name: str, content: str, options: ReadOptions) -> TaggedText:
-    """Read records that follow one another, or the one value that holds them all."""
-    values, lines = _parse(name, content)
-    if len(values) == 1 and (records := _unpack(values[0])) is not None:
+    """Read a sequence of JSON records, or one JSON value that holds them all."""
+    values, lines = _parse_values(name, content)
+    if len(values) == 1 and (records := _unwrap_records(values[0])) is not None:
         return read_objects(name, "JSON", list(map(_as_record, records)), None, options)
     return read_objects(name, "JSON Lines", list(map(_as_record, values)), lines, options)
 
 
-def _parse(name: str, content: str) -> tuple[list[Any], list[int]]:
-    """Give the values, and the line on which each starts."""
+def _parse_values(name: str, content: str) -> tuple[list[Any], list[int]]:
+    """Return the top-level JSON values, and the line on which each starts."""
     decode = json.JSONDecoder().raw_decode
     values, lines = [], []
     line, start, end = 1, 0, 0
-    while found := _FILLED.search(content, end):
-        line += content.count("\n", start, found.start())
-        start = found.start()
+    while match := _NON_SPACE.search(content, end):
+        line += content.count("\n", start, match.start())
+        start = match.start()
         try:
             value, end = decode(content, start)
         except (ValueError, RecursionError) as error:
@@ -37,14 +40,14 @@ def _parse(name: str, content: str) -> tuple[list[Any], list[int]]:
     return values, lines
 
 
-def _unpack(value: Any) -> list[Any] | None:
-    """Give the records of an array, of an object around one array, or of an object of columns, as pandas writes."""
+def _unwrap_records(value: Any) -> list[Any] | None:
+    """Return the records of an array, a wrapped array or an object of columns; or None if `value` is one record."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else None
     if len(value) == 1:
         return next((inner for inner in value.values() if isinstance(inner, list)), None)
     # Beside a text, or Label Studio's `data`, such a list belongs to one record.
-    inner = [value[key] for key in _WRAPPERS if key in value]
+    inner = [value[key] for key in _WRAPPER_KEYS if key in value]
     if len(inner) == 1 and isinstance(inner[0], list) and value.keys().isdisjoint(WORD_COLUMNS):
         return inner[0]
     columns = [list(column.values()) if isinstance(column, dict) else column for column in value.values()]
@@ -55,6 +58,7 @@ def _unpack(value: Any) -> list[Any] | None:
 
 
 def _as_record(value: Any) -> Any:
+    """Return the records that are written as arrays as objects, and any other value unchanged."""
     match value:
         case [str(text), dict(annotations)]:  # as in spaCy's examples
             return {**annotations, "text": text}

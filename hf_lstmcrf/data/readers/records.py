@@ -1,23 +1,50 @@
-"""Data with a record for each sentence, from JSON, a table or a data set: lists of words and tags, or spans."""
+"""Records from JSON, a table or a data set: each holds lists of words and tags, or a text and its spans."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...messages import InputError, get_logger
-from ..tagged import DOCUMENT_COLUMNS, WORD_COLUMNS, ReadOptions, TaggedText, UntaggedError, number_documents
-from .column_roles import infer_roles, names_tags, spell_title
-from .spans import NO_WORD, STARTS_INSIDE, accepted_record, tag_text
+from ...models.schemes import OUTSIDE
+from ..tagged import (
+    DOCUMENT_COLUMNS,
+    POS_COLUMNS,
+    WORD_COLUMNS,
+    ReadOptions,
+    TaggedText,
+    UntaggedError,
+    format_location,
+    number_documents,
+)
+from .column_roles import infer_roles, is_tag_title, normalize_title
+from .conllu import drop_non_words
+from .spans import (
+    SKIPPED_EMPTY,
+    SPAN_HAS_NO_WORD,
+    SPAN_STARTS_IN_WORD,
+    flatten_record,
+    label_studio_rows_to_skip,
+    spans_to_tags,
+)
 
 logger = get_logger(__name__)
 
 _SPAN_COLUMNS: Sequence[str] = ("spans", "entities", "label", "labels", "annotations", "ents")
-_NOT_SPANS = ("tokens", "relations", "Comments")
-# So many records show which column holds the tags.
-_SAMPLE = 300
-# So many spans that miss their words are no accident.
-_MANY_SPANS = 5
+_NOT_SPAN_COLUMNS = ("tokens", "relations", "Comments")
+# This many records show which column holds the tags.
+_SAMPLE_RECORDS = 300
+# Fewer misaligned spans than this may be slips, whatever their share.
+_MIN_MISALIGNED_SPANS = 5
+
+
+class _RecordLayout(NamedTuple):
+    """The key of the words or the text, that of the tags or spans, and the other keys that could hold those."""
+
+    token_column: str
+    tag_column: str
+    other_tag_columns: list[str]
+    has_spans: bool
 
 
 def read_records(
@@ -28,167 +55,213 @@ def read_records(
     options: ReadOptions,
     class_names: Mapping[str, Sequence[str]] | None = None,
 ) -> TaggedText:
-    """Read records that stand on `lines`, or else are counted as rows. `class_names` names columns' numbered tags."""
+    """Read one sentence from each record. What is changed or skipped gets one warning for each reason.
 
-    def where(place: int) -> str:
-        return f"{name}:{place}" if lines else f"{name}, row {place}"
+    Args:
+        name: The source's name, for messages.
+        format: The source's format, for `inspect`.
+        records: The parsed records.
+        lines: The line on which each record starts. Without it, messages count rows from 0.
+        options: The user's choices.
+        class_names: For each column of numbered tags, their names.
 
+    Raises:
+        InputError: If a record is malformed. It is an `UntaggedError` if no record has tags.
+    """
     class_names = class_names or {}
-    notes: dict[str, list[int]] = defaultdict(list)
-    kept: dict[int, dict[str, Any]] = {}
-    places = lines or range(len(records))
-    words, tags, rows = [], [], []
+    line_numbers = lines or range(len(records))
+    rows_by_note: dict[str, list[int]] = defaultdict(list)
     row = 0
 
-    def note(what: str) -> None:
-        notes[what].append(row)
+    def locate(row: int) -> str:
+        return format_location(name, line_numbers[row], is_line=bool(lines))
 
+    def note(message: str) -> None:
+        rows_by_note[message].append(row)
+
+    accepted: dict[int, dict[str, Any]] = {}
     try:
-        for row, found in enumerate(records):
-            if (record := accepted_record(found, note)) is not None:
-                kept[row] = record
-        if not kept:
-            raise InputError("; ".join([f"{name}: holds no tagged words", *notes]))
-        token_column, tag_column, others, has_spans = _choose_columns(name, list(kept.values()), options, class_names)
-        if has_spans and not options.tag_column:
-            others = _join_span_columns(kept.values(), tag_column, others)
-        names = {str(number): label for number, label in enumerate(class_names.get(tag_column, ()))}
-        if names and options.unknown_tag:
-            names[options.unknown_tag] = options.unknown_tag
-        for row, record in kept.items():
-            if has_spans:
-                own_words, own_tags = tag_text(record, token_column, tag_column, note)
-            else:
-                own_words, own_tags = _strings(record, token_column), _tags(record, tag_column, names)
-            "".join(
-                filter(None, own_words + own_tags)
-            ).encode()  # JSON can spell half a character, which Arrow cannot hold
-            if own_words or own_tags:
-                words.append(own_words)
-                tags.append(own_tags)
-                rows.append(row)
-            else:
-                note("records without words, skipped")
-    except InputError:
-        raise
-    except ValueError as error:
-        raise InputError(f"{where(places[row])}: {error}") from error
-    # Ends do not count here, since in Korean and the like most names end inside a word.
-    if (astray := len(notes.get(NO_WORD, [])) + len(notes.get(STARTS_INSIDE, []))) >= _MANY_SPANS:
-        total = sum(len(record.get(tag_column) or ()) for record in kept.values())
-        if 3 * astray > total:
-            cause = f"{astray} of {total} spans do not start where a word does"
-            raise InputError(f"{name}: {cause}; offsets must count characters from 0, not words or bytes")
-    for what, noted in notes.items():
-        logger.warning("%s: %s (%d in all)", where(places[noted[0]]), what, len(noted))
+        for row, value in enumerate(records):
+            if (record := flatten_record(value, note)) is not None:
+                accepted[row] = drop_non_words(record, class_names.get("upos", ()))
+                if accepted[row] is not record:
+                    note("sentences with multiword tokens or empty nodes, which are not words and are left out")
+    except InputError as error:
+        raise InputError(f"{locate(row)}: {error}") from error
+    if not accepted:
+        raise InputError("; ".join([f"{name}: holds no tagged words", *rows_by_note]))
 
-    document_column = next((column for column in DOCUMENT_COLUMNS if rows and column in kept[rows[0]]), None)
-    # A record with no id is a document of its own.
-    ids = (row if (own := kept[row].get(document_column or "")) is None else str(own) for row in rows)
+    token_column, tag_column, others, has_spans = _infer_layout(name, list(accepted.values()), options, class_names)
+    if has_spans:
+        if not options.tag_column:
+            others = _merge_span_columns(accepted.values(), tag_column, others)
+        for row, reason in label_studio_rows_to_skip(accepted, token_column, tag_column):
+            note(reason)
+            del accepted[row]
+    elif _all_tags_withheld(accepted.values(), tag_column):
+        raise UntaggedError(f"{name}: every tag in {tag_column!r} is -1, so it is unlabelled")
+    tag_names = {str(number): label for number, label in enumerate(class_names.get(tag_column, ()))}
+    if tag_names and options.unknown_tag:
+        tag_names[options.unknown_tag] = options.unknown_tag
+
+    sentences: dict[int, tuple[list[str], list[Any]]] = {}
+    try:
+        for row, record in accepted.items():
+            if has_spans:
+                words, tags = spans_to_tags(record, token_column, tag_column, note)
+            else:
+                words, tags = _read_strings(record, token_column), _read_tags(record, tag_column, tag_names)
+            "".join(filter(None, words + tags)).encode()  # JSON can hold a lone surrogate, which Arrow cannot
+            if words or tags:
+                sentences[row] = words, tags
+            else:
+                note(SKIPPED_EMPTY)
+    except (InputError, UnicodeEncodeError) as error:
+        raise InputError(f"{locate(row)}: {error}") from error
+    if has_spans:
+        _check_alignment(name, rows_by_note, sum(len(record.get(tag_column) or ()) for record in accepted.values()))
+    for message, rows in rows_by_note.items():
+        logger.warning("%s: %s (%d in all)", locate(rows[0]), message, len(rows))
+
     return TaggedText(
         name=name,
         format=f"{format} with spans" if has_spans else format,
         token_column=token_column,
         tag_column=tag_column,
         other_tag_columns=[] if options.tag_column else others,
-        words=words,
-        tags=tags,
-        places=[places[row] for row in rows],
-        documents=number_documents(ids) if document_column else None,
+        words=[words for words, _ in sentences.values()],
+        tags=[tags for _, tags in sentences.values()],
+        line_numbers=[line_numbers[row] for row in sentences],
+        documents=_read_documents([accepted[row] for row in sentences]),
         has_lines=bool(lines),
     )
 
 
-def _choose_columns(
+def _infer_layout(
     name: str, records: list[dict[str, Any]], options: ReadOptions, class_names: Mapping[str, Sequence[str]]
-) -> tuple[str, str, list[str], bool]:
-    """Give the column of the words or the text, that of the tags or spans, the other candidates, and which it is."""
-    kinds: dict[str, set[str]] = defaultdict(set)
+) -> _RecordLayout:
+    value_types: dict[str, set[str]] = defaultdict(set)
     for record in records:
-        for column, value in record.items():
+        for key, value in record.items():
             if isinstance(value, list):
-                kinds[column].add("empty" if not value else "nested" if isinstance(value[0], list | dict) else "list")
+                value_types[key].add(
+                    "empty" if not value else "nested" if isinstance(value[0], list | dict) else "list"
+                )
             elif isinstance(value, str):
-                kinds[column].add("spaced" if " " in value or "," in value else "text")
-    texts = [column for column, found in kinds.items() if found <= {"text", "spaced"}]
-    lists = [column for column, found in kinds.items() if "list" in found]
-    spans = [column for column, found in kinds.items() if "nested" in found and column not in _NOT_SPANS]
-    spans += [column for column in _SPAN_COLUMNS if kinds.get(column) == {"empty"}]
+                value_types[key].add("spaced" if " " in value or "," in value else "text")
+    texts = [key for key, types in value_types.items() if types <= {"text", "spaced"}]
+    lists = [key for key, types in value_types.items() if "list" in types]
+    spans = [key for key, types in value_types.items() if "nested" in types and key not in _NOT_SPAN_COLUMNS]
+    spans += [key for key in _SPAN_COLUMNS if value_types.get(key) == {"empty"}]
 
-    has_tags = options.tag_column in lists or (len(lists) > 1 and any(map(names_tags, map(spell_title, lists))))
+    has_tags = options.tag_column in lists or (len(lists) > 1 and any(map(is_tag_title, map(normalize_title, lists))))
     has_spans = bool(texts and spans) and (options.tag_column in spans or not has_tags)
     if has_spans:
-        sources, targets = texts, spans
+        token_keys, tag_keys = texts, spans
     elif len(lists) > 1:
-        sources, targets = lists, lists
+        token_keys, tag_keys = lists, lists
     else:  # a sentence, or its tags, as one string with spaces between
-        spaced = [column for column in texts if "spaced" in kinds[column]]
-        sources, targets = [*lists, *texts], [*lists, *spaced]
-        if len(targets) < 2:
+        token_keys, tag_keys = [*lists, *texts], [*lists, *(key for key in texts if "spaced" in value_types[key])]
+        if len(tag_keys) < 2:
             raise UntaggedError(f"{name}: needs columns with lists of words and of tags, or with a text and its spans")
-    token_column = _choose(name, sources, options.token_column, WORD_COLUMNS, "--token-column")
-    targets = [column for column in targets if column != token_column]
-    if has_spans or options.tag_column or len(targets) < 2:
-        tag_column = _choose(name, targets, options.tag_column, _SPAN_COLUMNS, "--tag-column")
-        return token_column, tag_column, [column for column in targets if column != tag_column], has_spans
-    sample = records[:: len(records) // _SAMPLE + 1]
-    counts = [Counter(_values(sample, column, class_names.get(column, ()))) for column in targets]
-    titles, words_first = ["", *map(spell_title, targets)], ReadOptions(token_column=1, label_names=options.label_names)
-    layout = infer_roles(name, [Counter(), *counts], titles, words_first)
-    return token_column, targets[layout.tags - 1], [targets[number - 1] for number in layout.other_tags], False
+    token_key = _choose_key(name, token_keys, options.token_column, WORD_COLUMNS, "--token-column")
+    tag_keys = [key for key in tag_keys if key != token_key]
+    if has_spans or options.tag_column or len(tag_keys) < 2:
+        tag_key = _choose_key(name, tag_keys, options.tag_column, _SPAN_COLUMNS, "--tag-column")
+        return _RecordLayout(token_key, tag_key, [key for key in tag_keys if key != tag_key], has_spans)
+
+    # Rank the lists as the columns of a file, after a placeholder column for the words.
+    sample = records[:: len(records) // _SAMPLE_RECORDS + 1]
+    counts = [Counter(), *(_count_values(sample, key, class_names.get(key, ())) for key in tag_keys)]
+    keys = ["", *tag_keys]
+    choice = ReadOptions(token_column=1, label_names=options.label_names)
+    roles = infer_roles(name, counts, list(map(normalize_title, keys)), choice)
+    return _RecordLayout(token_key, keys[roles.tags], [keys[index] for index in roles.other_tags], False)
 
 
-def _values(records: list[dict[str, Any]], column: str, class_names: Sequence[str]) -> list[str]:
+def _count_values(records: list[dict[str, Any]], key: str, class_names: Sequence[str]) -> Counter[str]:
     names = {str(number): label for number, label in enumerate(class_names)}
-    cells = (record.get(column) for record in records)
+    cells = (record.get(key) for record in records)
     lists = (cell if isinstance(cell, list) else str(cell or "").replace(",", " ").split() for cell in cells)
-    return [names.get(str(value), str(value)) for value in chain.from_iterable(lists) if value is not None]
+    values = (str(value) for value in chain.from_iterable(lists) if value is not None)
+    counts = Counter(names.get(value, value) for value in values)
+    title = normalize_title(key)
+    # A column of withheld labels is still the tag column, or the split would be read from another than the rest.
+    is_withheld = counts.keys() <= {"-1"} and is_tag_title(title) and title not in POS_COLUMNS
+    return Counter([OUTSIDE]) if is_withheld else counts
 
 
-def _join_span_columns(records: Collection[dict[str, Any]], column: str, others: list[str]) -> list[str]:
-    """Joined exports may differ in their name for the spans. Give the columns that are rather a layer of their own."""
+def _choose_key(name: str, keys: list[str], chosen: str | int | None, usual_names: Sequence[str], option: str) -> str:
+    """Return the key that the user chose, or else the first with a usual name, or else the only one."""
+    if chosen in keys:
+        return str(chosen)
+    by_title = {key.lower(): key for key in keys}
+    titles = usual_names if chosen is None else [str(chosen).lower()]
+    matches = [by_title[title] for title in titles if title in by_title]
+    if matches or (chosen is None and len(keys) == 1):
+        return (matches or keys)[0]
+    raise InputError(f"{name}: {option} must name one of these columns: {', '.join(map(repr, keys[:20]))}")
+
+
+def _merge_span_columns(records: Collection[dict[str, Any]], span_key: str, other_keys: list[str]) -> list[str]:
+    """Move spans that concatenated exports hold under other keys to `span_key`. Return the keys of separate layers."""
     layers = []
-    for other in others:
-        if other not in _SPAN_COLUMNS or any(record.get(column) and record.get(other) for record in records):
-            layers.append(other)
+    for key in other_keys:
+        if key not in _SPAN_COLUMNS or any(record.get(span_key) and record.get(key) for record in records):
+            layers.append(key)
             continue
         for record in records:
-            record[column] = record.get(column) or record.get(other)
+            record[span_key] = record.get(span_key) or record.get(key)
     return layers
 
 
-def _choose(name: str, columns: list[str], chosen: str | int | None, usual: Sequence[str], option: str) -> str:
-    if chosen in columns:
-        return str(chosen)
-    by_title = {column.lower(): column for column in columns}
-    found = [by_title[title] for title in (usual if chosen is None else [str(chosen).lower()]) if title in by_title]
-    if found or (chosen is None and len(columns) == 1):
-        return (found or columns)[0]
-    raise InputError(f"{name}: {option} must name one of these columns: {', '.join(map(repr, columns[:20]))}")
+def _all_tags_withheld(records: Collection[dict[str, Any]], key: str) -> bool:
+    """Return whether every tag is -1, as in the test splits of shared tasks on the Hub."""
+    lists = [record.get(key) for record in records]
+    return any(lists) and all(isinstance(tags, list) and tags.count(-1) == len(tags) for tags in lists)
 
 
-def _strings(record: dict[str, Any], column: str) -> list[str]:
-    values = record.get(column)
+def _check_alignment(name: str, rows_by_note: Mapping[str, list[int]], num_spans: int) -> None:
+    """Refuse a file in which so many spans miss their words that its offsets cannot be counting characters."""
+    # Ends do not count here, since in Korean and similar languages most names end inside a word.
+    num_misaligned = sum(len(rows_by_note.get(message, ())) for message in (SPAN_HAS_NO_WORD, SPAN_STARTS_IN_WORD))
+    if num_misaligned >= _MIN_MISALIGNED_SPANS and 3 * num_misaligned > num_spans:
+        cause = f"{num_misaligned} of {num_spans} spans do not start where a word does"
+        raise InputError(f"{name}: {cause}; offsets must count characters from 0, not words or bytes")
+
+
+def _read_documents(records: list[dict[str, Any]]) -> list[int] | None:
+    """Return each record's document number, or None if there are no ids. A record with no id is its own document."""
+    key = next((key for key in DOCUMENT_COLUMNS if records and key in records[0]), None)
+    if key is None:
+        return None
+    return number_documents(row if record.get(key) is None else str(record[key]) for row, record in enumerate(records))
+
+
+def _read_strings(record: dict[str, Any], key: str) -> list[str]:
+    values = record.get(key)
     if isinstance(values, str):
         return values.split()
     if not isinstance(values, list) or None in values:
-        raise ValueError(f"a value of {column!r} is missing")
+        raise InputError(f"a value of {key!r} is missing")
     types = set(map(type, values))
     if not types <= {str, int, float}:
-        raise ValueError(f"{column!r} holds something other than text and numbers")
+        raise InputError(f"{key!r} holds something other than text and numbers")
     return values if types == {str} else list(map(str, values))
 
 
-def _tags(record: dict[str, Any], column: str, names: Mapping[str, str]) -> list[Any]:
-    value = record.get(column)
+def _read_tags(record: dict[str, Any], key: str, tag_names: Mapping[str, str]) -> list[Any]:
+    """Return a record's tags, with numbers replaced by their `tag_names`, and None for a null."""
+    value = record.get(key)
     if isinstance(value, list) and None in value:
-        known = iter(_tags({column: [tag for tag in value if tag is not None]}, column, names))
+        known = iter(_read_tags({key: [tag for tag in value if tag is not None]}, key, tag_names))
         return [None if tag is None else next(known) for tag in value]
-    tags = value.replace(",", " ").split() if isinstance(value, str) and " " not in value else _strings(record, column)
-    if names:
-        if unnamed := set(tags) - names.keys():
-            raise ValueError(f"the tag {min(unnamed)} has no name; is this split unlabelled?")
-        tags = list(map(names.__getitem__, tags))
+    is_comma_separated = isinstance(value, str) and " " not in value
+    tags = str(value).replace(",", " ").split() if is_comma_separated else _read_strings(record, key)
+    if tag_names:
+        if unnamed := set(tags) - tag_names.keys():
+            raise InputError(f"the tag {min(unnamed)} has no name; if it marks an unlabelled word, give --unknown-tag")
+        tags = list(map(tag_names.__getitem__, tags))
     if not all(tags := list(map(str.strip, tags))):
-        raise ValueError("a tag is empty")
+        raise InputError("a tag is empty")
     return tags

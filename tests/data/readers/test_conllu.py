@@ -1,5 +1,7 @@
 import pytest
+from datasets import ClassLabel, Dataset, List
 
+from hf_lstmcrf.data.loading import load_tagged
 from hf_lstmcrf.messages import InputError
 
 TREEBANK = """\
@@ -30,8 +32,7 @@ def test_a_column_or_a_misc_key_can_be_named(read, caplog):
     assert read(TREEBANK, tag_column="SpaceAfter")["tags"] == [["No", "_", "_"], ["_"]]
     assert read(TREEBANK, tag_column="XPOS")["tags"] == read(TREEBANK, tag_column=5)["tags"]
     assert read(TREEBANK, token_column="lemma", tag_column=5)["tags"] == [["NNP", "VBZ", "NN"], ["NNP"]]
-    with caplog.at_level("INFO", "hf_lstmcrf"):
-        read(TREEBANK)
+    read(TREEBANK)
     assert "can choose xpos or name" in caplog.text
 
 
@@ -42,3 +43,48 @@ def test_what_is_not_there_is_refused(read):
         read("1\tIda\t_\t_\t_\t_\t_\t_\t_\tname=B-PER\n")
     with pytest.raises(InputError, match=r"data\.txt:5: 9 columns"):
         read(TREEBANK.replace("\tcop", ""))
+
+
+SPANISH = {
+    "ID": ["1", "2-3", "2", "3", "4"],
+    "FORM": ["Voy", "al", "a", "el", "#mar"],
+    "LEMMA": ["ir", "_", "a", "el", "mar"],
+    "UPOS": ["VERB", "_", "ADP", "DET", "NOUN"],
+    "HEAD": ["0", "_", "4", "4", "1"],
+    "MISC": ["_", "_", "_", "_", "name=B-LOC"],
+    "OUR:NE": ["O", "_", "O", "O", "B-LOC"],
+}
+WORDS, UPOS, ENTITIES = ["Voy", "a", "el", "#mar"], ["VERB", "ADP", "DET", "NOUN"], ["O", "O", "O", "B-LOC"]
+
+
+def conllu_plus(titles):
+    rows = zip(*(SPANISH[title] for title in titles.split()), strict=True)
+    return f"# global.columns = {titles}\n# text = Voy al mar\n" + "".join("\t".join(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("titles", "tag_column", "tags"),
+    [
+        ("ID FORM UPOS", None, UPOS),
+        ("ID LEMMA FORM HEAD UPOS", None, UPOS),
+        ("ID FORM UPOS OUR:NE", None, ENTITIES),
+        ("ID FORM UPOS OUR:NE", "UPOS", UPOS),
+        ("OUR:NE UPOS ID FORM", "OUR:NE", ENTITIES),
+        ("FORM MISC ID UPOS", "name", ENTITIES),
+    ],
+)
+def test_global_columns_name_the_columns(read, titles, tag_column, tags):
+    assert read(conllu_plus(titles), tag_column=tag_column) == {"tokens": [WORDS], "tags": [tags]}
+
+
+def test_global_columns_must_match_the_rows(read):
+    with pytest.raises(InputError, match=r"data\.txt:3: 3 columns, but # global\.columns names 4"):
+        read(conllu_plus("ID FORM UPOS").replace("UPOS", "UPOS MISC"))
+
+
+@pytest.mark.parametrize("more", [{}, {"head": ["0", "None", "4", "4", "1"]}, {"id": SPANISH["ID"]}])
+def test_multiword_rows_of_a_hub_treebank_are_not_words(caplog, more):
+    record = {"text": "Voy al mar", "tokens": SPANISH["FORM"], "upos": SPANISH["UPOS"], **more}
+    treebank = Dataset.from_list([record]).cast_column("upos", List(ClassLabel(names=["_", *UPOS])))
+    assert load_tagged(treebank)["train"].to_dict() == {"tokens": [WORDS], "tags": [UPOS]}
+    assert "multiword tokens" in caplog.text

@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 import re
 
@@ -138,3 +140,31 @@ def test_bad_records_are_refused_with_place_and_cause(read, content, message):
 
 def test_an_export_on_one_line_may_pass_the_limit_for_lines(read):
     assert read(json.dumps([{**record, "meta": "x" * MAX_LINE_CHARACTERS} for record in LISTS])) == CLEAN
+
+
+@pytest.mark.parametrize("export", ["JSON-MIN", "CSV", "CSV with capitalised titles"])
+def test_label_studios_flat_exports_give_each_annotated_task_once(read, inputs, caplog, export):
+    unannotated = [{"id": 100 + number, "text": "Bo stayed."} for number in range(40)]
+    records = unannotated + json.loads((inputs / "ls-min-unfinished.json").read_text())
+    content = json.dumps(records)
+    if export != "JSON-MIN":
+        writer = csv.DictWriter(file := io.StringIO(), ["annotation_id", "annotator", "id", "label", "text"])
+        writer.writeheader()
+        writer.writerows(
+            record | {"label": json.dumps(record["label"]) if "label" in record else ""} for record in records
+        )
+        header, _, rows = file.getvalue().partition("\n")
+        content = f"{header if export == 'CSV' else header.upper()}\n{rows}"
+    assert read(content) == {
+        "tokens": [["Ida", "flew", "to", "Tessaly", "."], ["It", "rained", "."]],
+        "tags": [["B-PER", "O", "O", "B-LOC", "O"], ["O", "O", "O"]],
+    }
+    assert "without a finished annotation, skipped (41 in all)" in caplog.text
+    assert "further annotations of a task" in caplog.text
+
+
+def test_the_same_id_in_concatenated_exports_is_not_one_task(read):
+    records = [
+        {"id": 1, "annotation_id": 1, "text": text, "label": spans} for text, spans in [(TEXT, [REGION]), ("No", [])]
+    ]
+    assert read(json.dumps(records)) == CLEAN
