@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from .training.building import adapt_tagger, build_tagger
     from .training.trainer import LstmCrfTrainer
     from .vectors.dataset import SkipGramDataset
+    from .vectors.similarity import score_vectors
     from .vectors.skipgram import train_vectors
     from .vectors.vector_files import load_vectors
-    from .vectors.similarity import score_vectors
 
 __all__ = [
     "CRF",

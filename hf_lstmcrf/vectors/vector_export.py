@@ -51,11 +51,14 @@ def write_vectors(path: Path, words: Sequence[str], vectors: np.ndarray, overwri
     words, vectors = _replace_whitespace(words), np.ascontiguousarray(vectors, "<f4")
     path.parent.mkdir(parents=True, exist_ok=True)
     with staged_files(files, overwrite=overwrite) as staged:
-        if is_numpy:
-            np.save(staged[0], vectors)
-            staged[1].write_text("".join(f"{word}\n" for word in words), "utf-8")
-        else:
-            _write_word2vec(staged[0], words, vectors)
+        try:
+            if is_numpy:
+                np.save(staged[0], vectors)
+                staged[1].write_text("".join(f"{word}\n" for word in words), "utf-8")
+            else:
+                _write_word2vec(staged[0], words, vectors)
+        except OSError as error:  # the cause, NumPy's above all, does not say which file or that writing failed
+            raise OSError(f"{path} could not be written: {error}") from error
     return files
 
 
