@@ -15,6 +15,7 @@ LAYERS = [
     "models",
     "messages",
     "sources",
+    "atomic_files",
     "kernels",
     "data",
     "vectors",
