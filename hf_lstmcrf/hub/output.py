@@ -56,12 +56,6 @@ def claim_output(folder: str | PathLike, overwrite: bool, model_type: str) -> It
         yield
 
 
-def check_output(folder: Path, overwrite: bool, model_type: str) -> None:
-    """Refuse a folder as `claim_output` does, without holding it."""
-    with claim_output(folder, overwrite, model_type):
-        pass
-
-
 @contextmanager
 def replacing(folder: str | PathLike, model: Any = None) -> Iterator[Path]:
     """Yield an empty folder to save into. Its files then replace the model in `folder`, unless the block raises.
