@@ -179,7 +179,8 @@ class Encoder(nn.Module):
         quantized = quantized or (self.training and self.config.dropout > 0)
 
         vector_ids = self._drop_words(vector_ids, self.config.word_dropout)
-        parts = [self.vectors(vector_ids[None]).squeeze(0)]  # Trainer's NEFTune hook expects a batch axis
+        # In training, Trainer's NEFTune hook expects a batch axis.
+        parts = [self.vectors(vector_ids[None]).squeeze(0) if self.training else self.vectors(vector_ids)]
         if self.learned is not None:
             learned_ids = vector_ids.masked_fill(vector_ids >= self.learned.num_embeddings, UNK_ID)
             learned_ids = self._drop_words(learned_ids, _LEARNED_DROPOUT if self.config.word_dropout else 0)

@@ -85,8 +85,11 @@ class LstmCrfPreTrainedModel(StrictModel):
         Raises:
             ValueError: If it is another model's tokenizer, or has been edited.
         """
-        size, vocab_size, vocab_hash = len(tokenizer), self.config.vocab_size, tokenizer.vocab_hash()
-        matches = vocab_hash == self.config.vocab_hash if self.config.vocab_hash else self._is_padding_from(size)
+        size, vocab_size, vocab_hash = len(tokenizer), self.config.vocab_size, self.config.vocab_hash
+        if vocab_hash:
+            matches = tokenizer.vocab_hash() == vocab_hash
+        else:
+            matches = max(tokenizer.get_vocab().values()) < size and self._is_padding_from(size)
         if size > vocab_size or not matches:
             sizes = f"it has {size:,} words, and the model {vocab_size:,}"
             cause = "it has other words, or other ids for them" if size == vocab_size else sizes
@@ -303,8 +306,8 @@ class LstmCrfForTokenClassification(LstmCrfPreTrainedModel):
         if to_save != in_memory and not record.has_warned:
             record.has_warned = True
             logger.warning(
-                "Any document context and temperature were fitted to the weights before training, and are not saved. "
-                "LstmCrfTrainer fits document context again, and Tagger.calibrate the temperature."
+                "Document context and the temperature, which were fitted before this training, are left out of the "
+                "save. LstmCrfTrainer sets both again when training ends."
             )
         # The model itself keeps both: only one process saves, and all must go on with the same buffers.
         config.context_size, config.temperature = to_save

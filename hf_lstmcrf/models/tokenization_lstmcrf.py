@@ -11,7 +11,7 @@ from tokenizers import Encoding, Regex, Tokenizer, models, pre_tokenizers
 from transformers import BatchEncoding, TokenizersBackend
 from transformers.utils import cached_file, is_torch_tensor, to_py_obj
 
-from .pretrained import hub_options
+from .pretrained import PrivatePushMixin, hub_options
 from .splitter import WORD_PATTERN, sentence_starts
 from .word_ids import CHAR_WIDTH, PAD, PAD_ID, UNK, UNK_ID, encode_words, index_words, replace_surrogates
 
@@ -19,7 +19,7 @@ from .word_ids import CHAR_WIDTH, PAD, PAD_ID, UNK, UNK_ID, encode_words, index_
 _EXTRA_INPUTS = {"vector_ids": PAD_ID, "position_ids": 0, "document_ids": 0, "char_ids": [0] * CHAR_WIDTH}
 
 
-class LstmCrfTokenizer(TokenizersBackend):
+class LstmCrfTokenizer(PrivatePushMixin, TokenizersBackend):
     """A tokenizer with one token a word, whether it splits a text itself or is given the words.
 
     It returns `input_ids` (the exact spelling, or the unknown token), `vector_ids` (the first spelling that the
@@ -76,16 +76,10 @@ class LstmCrfTokenizer(TokenizersBackend):
         return tokenizer
 
     def vocab_hash(self) -> str:
-        """Return a hash of the words in the order of their ids. Added tokens do not change it.
-
-        Raises:
-            ValueError: If the ids have a gap, as after an edit by hand.
-        """
+        """Return a hash of the words in the order of their ids. Added tokens do not change it."""
         backend = self.backend_tokenizer
-        words = list(map(backend.model.id_to_token, range(backend.get_vocab_size(with_added_tokens=False))))
-        if None in words:
-            raise ValueError(f"the tokenizer is damaged: no word has the id {words.index(None)}")
-        return hashlib.sha256("\0".join(words).encode()).hexdigest()[:16]
+        ids = range(backend.get_vocab_size(with_added_tokens=False))
+        return hashlib.sha256(Tokenizer(backend.model).decode(ids).encode()).hexdigest()[:16]
 
     def split_words(self, text: str) -> list[tuple[str, tuple[int, int]]]:
         """Return the words of a text, each as `(word, (start, end))`."""

@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from itertools import islice
 from math import isfinite
@@ -58,8 +59,9 @@ class Tagger:
         InputError: If the tokenizer is not this model's.
     """
 
-    # What `_identity` returned after loading, if the tagger can be loaded again from `model.source`.
-    _loaded_identity: str | None = None
+    # Whether `model.source` says all that is needed to load the tagger again, and the `_identity` of what is there.
+    _is_reloadable = False
+    _source_identity: str | None = None
 
     def __init__(self, model: LstmCrfForTokenClassification, tokenizer: LstmCrfTokenizer) -> None:
         try:
@@ -96,8 +98,7 @@ class Tagger:
             tagger = cls(model.to(device), LstmCrfTokenizer.from_pretrained(name, **hub_options))
         except ValueError as error:  # models/ is remote code, and so cannot raise InputError itself
             raise InputError(f"{name}: {' '.join(str(error).split())}") from error
-        if hub_options.keys() <= {"cache_dir", "revision", "subfolder"}:  # the options that `model.source` keeps
-            tagger._loaded_identity = tagger._identity()
+        tagger._is_reloadable = hub_options.keys() <= {"cache_dir", "revision", "subfolder"}
         return tagger
 
     def __call__(self, texts: str | Iterable[str], *, context: bool = True, recall_bias: float = 0.0) -> Any:
@@ -305,10 +306,14 @@ class Tagger:
         return ((chunk, None) for chunk in in_chunks(rows, size, lambda row: len(row) + extra_words))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        """Pickle as a reference to the folder or repository, unless the tagger has changed since it was loaded."""
-        if self._loaded_identity is None or self._loaded_identity != self._identity():
+        """Pickle as a reference to the folder or repository, if that holds this very tagger, or else in full."""
+        source = self.model.source if self._is_reloadable else None
+        if source and self._source_identity is None:
+            with suppress(InputError, OSError):  # the files may be gone
+                self._source_identity = self.from_pretrained(source[0], **source[1])._identity()
+        if not source or self._source_identity != self._identity():
             return super().__reduce_ex__(protocol)
-        return _reload, (type(self), self.model.source, str(self.model.device), self._loaded_identity)
+        return _reload, (type(self), source, str(self.model.device), self._source_identity)
 
     def __deepcopy__(self, memo: dict) -> Self:
         return type(self)(deepcopy(self.model, memo), deepcopy(self.tokenizer, memo))
@@ -325,7 +330,8 @@ def _reload(cls: type[Tagger], source: tuple[str, dict[str, Any]], device: str, 
     """Unpickle a tagger that was pickled as a reference."""
     name, hub_options = source
     tagger = cls.from_pretrained(name, device=device, **hub_options)
-    if tagger._loaded_identity != identity:
+    tagger._source_identity = tagger._identity()
+    if tagger._source_identity != identity:
         raise OSError(f"{name} no longer holds the model that this Tagger was pickled with")
     return tagger
 

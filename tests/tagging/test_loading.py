@@ -1,6 +1,7 @@
 """Loading a Tagger: what is refused, and what must still load."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -143,4 +144,4 @@ def test_a_loaded_tagger_does_not_depend_on_its_files(folder):
         file.write(bytes(weights.stat().st_size))
     assert tagger(TEXT) == expected != []
     shutil.rmtree(folder)
-    assert tagger(TEXT) == expected
+    assert tagger(TEXT) == pickle.loads(pickle.dumps(tagger))(TEXT) == expected
