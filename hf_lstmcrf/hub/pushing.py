@@ -176,7 +176,7 @@ def _repo_card(model: Any, repo_id: str, earlier_cards: list[str], api: HfApi) -
     text = next((text for text in candidates() if mark in text), None) or minimal_card(model, repo_id)
     # The card may have been edited, or written by a version that neither escaped labels nor checked ids.
     card = ModelCard(re.sub(r'(?m)^model_id = ".*$', f'model_id = "{repo_id}"', escape_controls(text)))
-    for result in card.data.eval_results or ():
+    for result in card.data.get("eval_results") or ():
         result.dataset_type = dataset_id(result.dataset_type)
     for earlier in earlier_cards:
         for key, value in ModelCard(earlier).data.to_dict().items():
