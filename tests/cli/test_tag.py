@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 import tracemalloc
+from contextlib import redirect_stdout
 from html.parser import HTMLParser
 
 import pytest
@@ -171,13 +172,25 @@ def test_hostile_texts_and_labels_stay_text(tag, tiny, tmp_path, format):
         assert elements == {"html", "head", "meta", "title", "style", "body", "p", "mark", "small"}
 
 
-def test_a_terminal_gets_colour_unless_it_declines(tag, monkeypatch):
-    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+def test_a_terminal_gets_colour_unless_it_declines(tiny, tmp_path, monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    def run():
+        with redirect_stdout(Terminal()) as terminal:
+            assert main(["tag", str(tmp_path / "model"), str(tmp_path / "in.txt"), "--recall-bias", "100"]) == 0
+        return terminal.getvalue()
+
+    for part in tiny(["O", "B-LOC", "I-LOC"]):
+        part.save_pretrained(tmp_path / "model")
+    (tmp_path / "in.txt").write_text("Riga")
+    for variable in ("NO_COLOR", "FORCE_COLOR", "COLORTERM", "TTY_COMPATIBLE"):
+        monkeypatch.delenv(variable, raising=False)
     monkeypatch.setenv("TERM", "xterm-256color")
-    monkeypatch.delenv("NO_COLOR", raising=False)
-    assert re.fullmatch(r"We flew to \x1b\[[\d;]+mRiga \x1b\[1mLOC\x1b\[0m\.\n", tag("We flew to Riga."))
+    assert re.fullmatch(r"\x1b\[[\d;]+mRiga \x1b\[1mLOC\x1b\[0m\n", run())
     monkeypatch.setenv("NO_COLOR", "1")
-    assert tag("We flew to Riga.") == "We flew to [Riga LOC].\n"
+    assert run() == "[Riga LOC]\n"
 
 
 @pytest.mark.parametrize("piece", ["We flew to Riga.\n", '{"text": "Hi"}\n', FLEW + "\n"])
