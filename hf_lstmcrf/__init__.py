@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification, AutoTokenizer
 
 from .hub.pushing import push_to_hub
-from .kernels.install import install_kernels
+from .kernels import install_kernels
 from .messages import InputError
 from .models.configuration_lstmcrf import LstmCrfConfig
 from .models.crf import CRF

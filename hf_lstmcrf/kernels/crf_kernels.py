@@ -1,19 +1,64 @@
-"""The CRF's loops for the CPU: arrays in, arrays out.
+"""Viterbi and forward-backward for a linear-chain CRF on the CPU.
 
-Each kernel takes `emissions[row, tag]`, the chain's scores, `legal` as `legal_transitions` gives it, and the `rows`
-and `offsets` of a `Layout`. The sums over paths multiply scaled probabilities in float64 (Rabiner, 1989), which is
-many times faster than log-sum-exp. They give up if scores are so far apart that a term could underflow.
+The kernels share these arguments:
+
+- `emissions`: float32 `(positions, states)`.
+- `chain`: `(start, transitions, end, legal)`. The float32 scores are `(states,)`, `(states, states)` and `(states,)`,
+  and `transitions[i, j]` is for state `j` after state `i`. `legal` is bool `(states + 1, states + 1)`, with the start
+  as its last row and the end as its last column.
+- `structure`: the result of `find_structure(legal)`.
+- `rows`, `offsets`: int64. Sequence `s` has the rows `rows[offsets[s]:offsets[s + 1]]` of `emissions`.
+
+Forward-backward multiplies scaled probabilities in float64 (Rabiner, 1989), which is many times faster than
+log-sum-exp. It reports failure if scores are so far apart that a term could underflow.
 """
+
+from functools import lru_cache
 
 import numpy as np
 from numpy import ndarray as Array
 
-from ..models.schemes import IGNORE_INDEX
-from .simd import LANES, inline, kernel, load, maximum, splat, store, total
+from .compiler import LANES, inline, kernel
+from .simd import load, load_masked, maximum, reduce_sum, splat, store
 
-_DOUBLES = LANES // 2
-# A product of three factors above these bounds cannot underflow, so a zero always means "impossible".
-_WIDEST, _SMALLEST = 200.0, 1e-90
+UNKNOWN_LABEL = -100
+
+_DOUBLE_LANES = LANES // 2
+# A product of three factors within these bounds cannot underflow, so a zero always means "impossible".
+_MAX_SCORE_RANGE, _MIN_PROBABILITY = 200.0, 1e-90
+# Up to this many states, skipping transitions costs more than computing them.
+_MAX_DENSE_STATES = 32
+# Up to this many states, pruning costs Viterbi more than it saves.
+_MAX_UNPRUNED_STATES = 96
+# Steps whose beta vectors stay in the cache while the transitions' gradient is accumulated.
+_STEPS_PER_TILE = 32
+
+
+def find_structure(legal: Array) -> tuple:
+    """Split the legal transitions into one dense block and a list of sparse edges.
+
+    In a span scheme any state that closes a span (a source) may be followed by any that opens one (a target). Only a
+    few transitions a type lie outside that block. The kernels sort the states so that both groups are contiguous.
+
+    Returns:
+        `(order, edges, first_source, sources, targets)`. `order` `(states,)` is the state at each sorted index. The
+        block leads from the `sources` sorted indices that start at `first_source` to the first `targets` ones. `edges`
+        `(count, 2)` has the sorted indices of every other legal transition.
+    """
+    states = len(legal) - 1
+    return _find_structure(states, np.packbits(legal).tobytes() if states > _MAX_DENSE_STATES else None)
+
+
+@lru_cache(maxsize=32)
+def _find_structure(states: int, legal_bits: bytes | None) -> tuple:
+    if legal_bits is None:
+        return np.arange(states), np.empty((0, 2), np.int64), 0, states, states
+    legal = np.unpackbits(np.frombuffer(legal_bits, np.uint8), count=(states + 1) ** 2).reshape(states + 1, -1) > 0
+    is_target, is_source = legal[-1, :-1], legal[:-1, -1]
+    order = np.argsort(np.where(is_target, is_source, 3 - is_source), kind="stable")
+    outside_block = legal[:-1, :-1] & ~np.outer(is_source, is_target)
+    edges = np.ascontiguousarray(np.argwhere(outside_block[np.ix_(order, order)]))
+    return order, edges, int((is_target & ~is_source).sum()), int(is_source.sum()), int(is_target.sum())
 
 
 @inline
@@ -22,346 +67,513 @@ def _round_up(count: int, lanes: int) -> int:
 
 
 @kernel
-def _join(start: Array, transitions: Array, end: Array, legal: Array) -> Array:
-    """Give all of the chain's scores in one matrix, shaped as `legal`."""
-    tags = len(start)
-    scores = np.full((tags + 1, tags + 1), -np.inf, np.float32)
-    for i in range(tags):
-        for j in range(tags):
-            if legal[i, j]:
-                scores[i, j] = transitions[i, j]
-        if legal[tags, i]:
-            scores[tags, i] = start[i]
-        if legal[i, tags]:
-            scores[i, tags] = end[i]
-    return scores
+def _check_inputs(emissions: Array, chain: tuple, structure: tuple, rows: Array, offsets: Array) -> int:
+    """Refuse arguments that would index out of bounds, and return the length of the longest sequence."""
+    start, transitions, end, legal = chain
+    states = emissions.shape[1]
+    if not (len(start) == len(end) == len(structure[0]) == len(transitions) == transitions.shape[1] == states):
+        raise ValueError("the emissions and the CRF's scores have different numbers of states")
+    if not len(legal) == legal.shape[1] == states + 1:
+        raise ValueError("the legal transitions must have shape (states + 1, states + 1)")
+    longest = 0
+    for sequence in range(len(offsets) - 1):
+        if not 0 <= offsets[sequence] <= offsets[sequence + 1] <= len(rows):
+            raise ValueError("the sequences' offsets are out of order or out of range")
+        longest = max(longest, offsets[sequence + 1] - offsets[sequence])
+        for index in range(offsets[sequence], offsets[sequence + 1]):
+            if not 0 <= rows[index] < len(emissions):
+                raise ValueError("a sequence has a row that the emissions lack")
+    return longest
 
 
 @inline
-def _longest(offsets: Array) -> int:
-    longest = 0
-    for sequence in range(len(offsets) - 1):
-        longest = max(longest, offsets[sequence + 1] - offsets[sequence])
-    return longest
+def _score(chain: tuple, source: int, target: int) -> np.float32:
+    """Return a transition's score, or -inf if it is forbidden. The index `states` stands for the start or the end."""
+    start, transitions, end, legal = chain
+    i, j, boundary = np.uint64(source), np.uint64(target), np.uint64(len(start))
+    score = start[j] if i == boundary else end[i] if j == boundary else transitions[i, j]
+    return score if legal[i, j] else np.float32(-np.inf)
+
+
+@kernel
+def _gather_scores(chain: tuple, structure: tuple, width: int, block_width: int) -> tuple:
+    """Return the scores in sorted order, padded with -inf, and the highest, which is inf if any is NaN.
+
+    The arrays are the start and end scores `(2, width)`, the block `(sources, block_width)` and the edges `(count,)`.
+    """
+    order, edges, first_source, sources, targets = structure
+    states = len(order)
+    boundary = np.empty((2, width), np.float32)
+    block = np.empty((sources, block_width), np.float32)
+    edge_scores = np.empty(len(edges), np.float32)
+    highest, has_nan = np.float32(-np.inf), False
+    for j in range(width):
+        for side in range(2):
+            score = np.float32(-np.inf)
+            if j < states:
+                score = _score(chain, order[j], states) if side else _score(chain, states, order[j])
+            boundary[side, j], highest, has_nan = score, max(highest, score), has_nan | (score != score)
+    for i in range(sources):
+        source = order[first_source + i]
+        for j in range(block_width):
+            score = _score(chain, source, order[j]) if j < targets else np.float32(-np.inf)
+            block[i, j], highest, has_nan = score, max(highest, score), has_nan | (score != score)
+    for edge in range(len(edges)):
+        score = _score(chain, order[edges[edge, 0]], order[edges[edge, 1]])
+        edge_scores[edge], highest, has_nan = score, max(highest, score), has_nan | (score != score)
+    return boundary, block, edge_scores, np.inf if has_nan else np.float64(highest)
+
+
+@inline
+def _max_plus(scores: Array, at: int, block: Array, active: Array, count: int, out: Array, to: int) -> None:
+    """Raise `out[to + j]` to `scores[at + i] + block[i, j]`, for each `i` of `active[:count]`. Both are flat."""
+    width, last = block.shape[1], count - 1
+    for k in range(0, count, 4):
+        a, b, c, d = active[k], active[min(k + 1, last)], active[min(k + 2, last)], active[min(k + 3, last)]
+        score_a, score_b = scores[np.uint64(at + a)], scores[np.uint64(at + b)]
+        score_c, score_d = scores[np.uint64(at + c)], scores[np.uint64(at + d)]
+        for j in range(0, width, LANES):
+            ab = maximum(load(block, a * width + j, LANES) + score_a, load(block, b * width + j, LANES) + score_b)
+            cd = maximum(load(block, c * width + j, LANES) + score_c, load(block, d * width + j, LANES) + score_d)
+            store(out, to + j, maximum(maximum(ab, cd), load(out, to + j, LANES)))
+
+
+@inline
+def _select_sources(scores: Array, at: int, row_ranges: Array, active: Array) -> int:
+    """List in `active` the block's rows that can be the best for some target, and return their number.
+
+    `row_ranges` `(sources, 2)` has each row's lowest and highest score. Every target gets at least `floor` from some
+    source, so leaving out a source that cannot reach `floor` changes no result.
+    """
+    floor, count = np.float32(-np.inf), 0
+    for i in range(len(row_ranges)):
+        floor = max(floor, scores[np.uint64(at + i)] + row_ranges[i, 0])
+    for i in range(len(row_ranges)):
+        active[count] = i
+        count += scores[np.uint64(at + i)] + row_ranges[i, 1] >= floor
+    return count
+
+
+@inline
+def _update_top_two(top_two: tuple, state: int, score: float) -> tuple:
+    """Return `(best state, its score, second-best score)` after one more candidate."""
+    best_state, highest, second = top_two
+    second = max(second, min(score, highest))
+    if score > highest:
+        best_state, highest = state, score
+    return best_state, highest, second
 
 
 @kernel
 def viterbi(
-    emissions: Array,
-    start: Array,
-    transitions: Array,
-    end: Array,
-    legal: Array,
-    rows: Array,
-    offsets: Array,
-    path: Array,
-    leads: Array,
+    emissions: Array, chain: tuple, structure: tuple, rows: Array, offsets: Array, path: Array, margins: Array
 ) -> bool:
-    """Write each sequence's best tags into `path[row]`, and say whether each has a possible path.
+    """Write each sequence's best states into `path` `(positions,)`. Of equal states, the lowest id wins.
 
-    Unless `leads` is empty, `leads[row]` is by how much that path beats the best that joins it just after the row.
+    Unless `margins` is empty, `margins[row]` is the best path's lead over the best one that joins it after that row.
+    Returns False if a score is NaN or inf, or if a sequence has no possible path.
     """
-    tags = len(start)
-    width = _round_up(tags, LANES)
-    scores = _join(start, transitions, end, legal)
-    padded = np.zeros((tags + 1, width), np.float32)
-    for i in range(tags + 1):
-        for j in range(tags):
-            padded[i, j] = scores[i, j]
-    best = np.zeros((_longest(offsets), width), np.float32)
+    longest = _check_inputs(emissions, chain, structure, rows, offsets)
+    if len(path) != len(emissions) or 0 < len(margins) != len(emissions):
+        raise ValueError("the path and the margins need one entry for each row of the emissions")
+    if not emissions.flags.c_contiguous:
+        raise ValueError("the emissions must be contiguous")
+    order, edges, first_source, sources, targets = structure
+    states = len(order)
+    # Without pruning, the block is the whole matrix in the states' own order.
+    width, prune = _round_up(states, LANES), states > _MAX_UNPRUNED_STATES or min(sources, targets) < states
+    boundary, block, edge_scores, max_score = _gather_scores(chain, structure, width, _round_up(targets, LANES))
+    if max_score == np.inf:
+        return False
+    active, sorted_index = np.empty(sources, np.int64), np.empty(states, np.int64)
+    row_ranges = np.empty((sources, 2), np.float32)
+    for j in range(states):
+        sorted_index[order[j]] = j
+    for i in range(sources):
+        low, high = np.float32(np.inf), np.float32(-np.inf)
+        for j in range(targets if prune else 0):
+            low, high = min(low, block[i, j]), max(high, block[i, j])
+        row_ranges[i, 0], row_ranges[i, 1] = low, high
+    # Flat (longest, width). `best` is the score of the best path that ends in each state at each step.
+    best, emitted = np.empty(longest * width, np.float32), np.zeros(longest * width, np.float32)
 
     for sequence in range(len(offsets) - 1):
         first, length = offsets[sequence], offsets[sequence + 1] - offsets[sequence]
         for t in range(length):
             row = rows[first + t]
-            for j in range(tags):
-                best[t, j] = emissions[row, j]
+            if prune:
+                for j in range(states):
+                    emitted[np.uint64(t * width + j)] = emissions[row, np.uint64(order[j])]
+            else:
+                for j in range(0, states, LANES):
+                    store(emitted, t * width + j, load_masked(emissions, row * states + j, LANES, states - j))
+        # A score times 0 is NaN if the score is NaN or inf. The maximum keeps -inf out, and lets NaN through.
+        probe = splat(np.float32(0), LANES)
+        for at in range(0, length * width, LANES):
+            probe += maximum(0, load(emitted, at, LANES)) * 0
+        if np.isnan(reduce_sum(probe)):
+            return False
+
         for t in range(length):
+            at, before = t * width, (t - 1) * width
+            if t and prune:
+                for j in range(0, width, LANES):
+                    store(best, at + j, splat(np.float32(-np.inf), LANES))
+                count = _select_sources(best, before + first_source, row_ranges, active)
+                _max_plus(best, before + first_source, block, active, count, best, at)
+                for edge in range(len(edges)):
+                    source, target = np.uint64(before + edges[edge, 0]), np.uint64(at + edges[edge, 1])
+                    best[target] = max(best[target], best[source] + edge_scores[edge])
             for j in range(0, width, LANES):
                 if t == 0:
-                    top = load(padded, tags * width + j, LANES)
+                    reached = load(boundary, j, LANES)
+                elif prune:
+                    reached = load(best, at + j, LANES)
                 else:
-                    top = splat(np.float32(-np.inf), LANES)
-                    for i in range(tags):
-                        top = maximum(load(padded, i * width + j, LANES) + best[t - 1, i], top)
-                store(best, t * width + j, top + load(best, t * width + j, LANES))
+                    reached = splat(np.float32(-np.inf), LANES)
+                    for i in range(states):
+                        reached = maximum(load(block, i * width + j, LANES) + best[np.uint64(before + i)], reached)
+                store(best, at + j, reached + load(emitted, at + j, LANES))
             if t % 8 == 7:  # keep the sums small, or float32 loses the differences between them
-                shift = best[t, 0]
-                for j in range(1, tags):
-                    shift = max(shift, best[t, j])
+                shift = best[at]
+                for j in range(1, states):
+                    shift = max(shift, best[np.uint64(at + j)])
                 for j in range(0, width, LANES):
-                    store(best, t * width + j, load(best, t * width + j, LANES) - shift)
-        # Finding one column's best again is cheaper than keeping a pointer for every column.
-        tag = tags
+                    store(best, at + j, load(best, at + j, LANES) - shift)
+
+        # Finding the best predecessor of one state again is cheaper than keeping backpointers for all.
+        state = states
         for t in range(length - 1, -1, -1):
-            after, tag, highest, second = tag, 0, np.float32(-np.inf), np.float32(-np.inf)
-            for i in range(tags):
-                score = best[t, i] + scores[i, after]
-                second = max(second, min(score, highest))
-                if score > highest:
-                    tag, highest = i, score
+            top_two = np.int64(0), np.float32(-np.inf), np.float32(-np.inf)
+            if prune or state == states:
+                for i in range(states):
+                    score = best[np.uint64(t * width + sorted_index[i])]
+                    if not prune or score + np.float32(max_score) > top_two[2]:
+                        top_two = _update_top_two(top_two, i, score + _score(chain, i, state))
+            else:
+                for i in range(states):
+                    top_two = _update_top_two(top_two, i, best[np.uint64(t * width + i)] + block[i, np.uint64(state)])
+            state, highest, second = top_two
             if highest == -np.inf:
                 return False
-            path[rows[first + t]] = tag
-            if len(leads):
-                leads[rows[first + t]] = highest - second
+            path[rows[first + t]] = state
+            if len(margins):
+                margins[rows[first + t]] = highest - second
     return True
 
 
 @inline
 def _exponentiate(values: Array, count: int) -> bool:
-    """Replace `count` values, all at most 0, by their exponentials. Say whether each was -inf or within `_WIDEST`."""
-    outside = 0
+    """Replace `values[:count]`, all at most 0, by their exponentials. Return whether each was -inf or in range."""
+    out_of_range = 0
     for index in range(count):
         value = values[index]
-        outside += (value != -np.inf) & (not value >= -_WIDEST)
+        out_of_range += (value != -np.inf) & (not value >= -_MAX_SCORE_RANGE)
         # exp(x) = exp(x / 512) ** 512, by a series: unlike a call to libm, this vectorises.
         x, result = value / 512, 1.0
         for term in range(10, 0, -1):
             result = 1.0 + result * (x * (1.0 / term))
         for _ in range(9):
             result *= result
-        values[index] = result if value >= -_WIDEST else 0.0
-    return outside == 0
+        values[index] = result if value >= -_MAX_SCORE_RANGE else 0.0
+    return out_of_range == 0
 
 
 @kernel
-def _prepare(scores: Array, longest: int) -> tuple:
-    """Give whether the scores are narrow enough, and `(hops, shift, work)` for `_sweep`.
+def _shifted_exp(scores: Array, shift: float) -> tuple[bool, Array]:
+    """Return whether the flat `scores` are in range, and `exp(scores - shift)` in float64."""
+    values = np.empty(len(scores))
+    for index in range(len(scores)):
+        values[index] = scores[index] - shift
+    return _exponentiate(values, len(values)), values
 
-    `hops[0]` is `exp(scores - shift)` without the end column and `hops[1]` its transpose without the start column.
+
+@kernel
+def _prepare(chain: tuple, structure: tuple, longest: int) -> tuple:
+    """Return whether the chain's scores are in range, and the `potentials` and `buffers` of `_forward_backward`.
+
+    `potentials` is `(boundary, block, transposed, edges, shift)`: `exp(score - shift)` for the start and the end
+    `(2, width)`, the block `(sources, padded targets)`, its transpose `(targets, padded sources)` and the edges.
+    `buffers` is `(alpha, beta, marginals, scales)`: three flat `(longest, width)` arrays and one `(longest,)`.
     """
-    tags = len(scores) - 1
-    width = _round_up(tags, _DOUBLES)
-    shift = np.float64(scores.max())
-    flat = np.full(2 * (tags + 1) * width, -np.inf)
-    hops = flat.reshape(2, tags + 1, width)
-    for i in range(tags + 1):
-        for j in range(tags):
-            hops[0, i, j], hops[1, i, j] = scores[i, j] - shift, scores[j, i] - shift
-    work = (np.empty(longest * width), np.empty(longest * width), np.empty(longest * width), np.empty(longest))
-    return _exponentiate(flat, len(flat)), (hops, shift, work)
+    order, _, first_source, sources, targets = structure
+    block_width, transposed_width = _round_up(targets, _DOUBLE_LANES), _round_up(sources, _DOUBLE_LANES)
+    width = _round_up(max(len(order), first_source + transposed_width), _DOUBLE_LANES)
+    boundary_scores, block_scores, edge_scores, shift = _gather_scores(chain, structure, width, block_width)
+    boundary_ok, boundary = _shifted_exp(boundary_scores.ravel(), shift)
+    block_ok, block = _shifted_exp(block_scores.ravel(), shift)
+    edges_ok, edges = _shifted_exp(edge_scores, shift)
+    transposed = np.zeros((targets, transposed_width))
+    for j in range(targets):
+        for i in range(sources):
+            transposed[j, i] = block[i * block_width + j]
+    potentials = boundary.reshape(2, width), block.reshape(sources, block_width), transposed, edges, shift
+    buffers = np.empty(longest * width), np.empty(longest * width), np.empty(longest * width), np.empty(longest)
+    return boundary_ok and block_ok and edges_ok, potentials, buffers
 
 
 @inline
-def _times(vector: Array, at: int, hops: Array, side: int, j: int) -> object:
-    """Give the lanes from `j` on of `vector[at:] @ hops[side]`."""
-    tags, width = hops.shape[1] - 1, hops.shape[2]
-    result = splat(0.0, _DOUBLES)
-    for i in range(tags):
-        result += load(hops, (side * (tags + 1) + i) * width + j, _DOUBLES) * vector[at + i]
-    return result
+def _add_product(vector: tuple, matrix: tuple, count: int, columns: int, out: Array, to: int) -> None:
+    """Add a vector `(count,)` times a matrix `(count, columns)` to `out[to:]`, skipping runs of zeros in the vector.
+
+    Both factors are `(array, first index, stride)`. `columns` is a whole number of registers.
+    """
+    (values, at, step), (weights, first, stride) = vector, matrix
+    for k in range(0, count - 3, 4):
+        a, b = values[np.uint64(at + k * step)], values[np.uint64(at + (k + 1) * step)]
+        c, d = values[np.uint64(at + (k + 2) * step)], values[np.uint64(at + (k + 3) * step)]
+        if (a + b) + (c + d) != 0:  # none is negative
+            for j in range(0, columns, _DOUBLE_LANES):
+                index = first + k * stride + j
+                sums = load(weights, index, _DOUBLE_LANES) * a + load(weights, index + stride, _DOUBLE_LANES) * b
+                sums += load(weights, index + 2 * stride, _DOUBLE_LANES) * c
+                sums += load(weights, index + 3 * stride, _DOUBLE_LANES) * d
+                store(out, to + j, load(out, to + j, _DOUBLE_LANES) + sums)
+    for k in range(count // 4 * 4, count):
+        a = values[np.uint64(at + k * step)]
+        for j in range(0, columns, _DOUBLE_LANES):
+            sums = load(out, to + j, _DOUBLE_LANES) + load(weights, first + k * stride + j, _DOUBLE_LANES) * a
+            store(out, to + j, sums)
 
 
 @kernel
-def _sweep(emissions: Array, rows: Array, labels: Array, owners: Array, prepared: tuple) -> tuple[bool, float]:
-    """Sum over the paths through `rows` that agree with `labels`, if there are any. Give success, and the sum's log.
+def _forward_backward(
+    emissions: Array, rows: Array, labels: Array, state_to_label: Array, structure: tuple, prepared: tuple
+) -> tuple[bool, float]:
+    """Sum over one sequence's paths: all of them if `labels` is empty, else those that agree with it.
 
-    Leaves in `work`, for each step: `ahead`, the weight of all that follows a move into each tag; `alpha`, which
-    times `scales` is the distribution given the steps so far; and `marginals`.
+    Returns whether it succeeded, and the log of the sum. It leaves in the buffers, by step and sorted state: `alpha`,
+    which times `scales[t]` is the distribution given the steps so far; `beta`, which includes the step's own emission;
+    and `marginals`.
     """
-    hops, shift, (ahead, alpha, marginals, scales) = prepared
-    tags, width, length = hops.shape[1] - 1, hops.shape[2], len(rows)
-    log_sum = shift * (length + 1)
+    order, edges, first_source, sources, targets = structure
+    _, (boundary, block, transposed, edge_potentials, shift), (alpha, beta, marginals, scales) = prepared
+    states, width, length = len(order), boundary.shape[1], len(rows)
+    log_sum, zero = shift * (length + 1), splat(0.0, _DOUBLE_LANES)
+
+    # Until the backward pass, `beta` holds exp(emissions).
     for t in range(length):
-        row, highest = rows[t], -np.inf
-        label = labels[row] if len(labels) else IGNORE_INDEX
-        for j in range(tags):
-            score = emissions[row, j] if label == IGNORE_INDEX or owners[j] == label else -np.inf
-            ahead[t * width + j] = score
+        row, at, highest = rows[t], t * width, -np.inf
+        label = labels[row] if len(labels) else UNKNOWN_LABEL
+        for j in range(states):
+            state = np.uint64(order[j])
+            score = emissions[row, state] if label == UNKNOWN_LABEL or state_to_label[state] == label else -np.inf
+            beta[np.uint64(at + j)] = score
             highest = max(highest, score)
-        for j in range(tags, width):
-            ahead[t * width + j] = -np.inf
+        for j in range(states, width):
+            beta[np.uint64(at + j)] = -np.inf
         if highest == -np.inf:
             return False, 0.0
-        for j in range(0, width, _DOUBLES):
-            store(ahead, t * width + j, load(ahead, t * width + j, _DOUBLES) - highest)
+        for j in range(0, width, _DOUBLE_LANES):
+            store(beta, at + j, load(beta, at + j, _DOUBLE_LANES) - highest)
+            store(alpha, at + j, zero if t else load(boundary, j, _DOUBLE_LANES))
+            store(marginals, at + j, zero if t < length - 1 else load(boundary, width + j, _DOUBLE_LANES))
         log_sum += highest
-    if not _exponentiate(ahead, length * width):
+    if not _exponentiate(beta, length * width):
         return False, 0.0
 
-    scale, product, closing = 1.0, 1.0, splat(0.0, _DOUBLES)
+    scale, product, ending = 1.0, 1.0, zero
     for t in range(length):
-        sums = splat(0.0, _DOUBLES)
-        for j in range(0, width, _DOUBLES):
-            reached = _times(alpha, (t - 1) * width, hops, 0, j) if t else load(hops, tags * width + j, _DOUBLES)
-            weight = reached * (load(ahead, t * width + j, _DOUBLES) * scale)
-            store(alpha, t * width + j, weight)
+        at, before, sums = t * width, (t - 1) * width, zero
+        if t:
+            columns = block.shape[1]
+            _add_product((alpha, before + first_source, 1), (block, 0, columns), sources, columns, alpha, at)
+            for edge in range(len(edges)):
+                source, target = np.uint64(before + edges[edge, 0]), np.uint64(at + edges[edge, 1])
+                alpha[target] += alpha[source] * edge_potentials[edge]
+        for j in range(0, width, _DOUBLE_LANES):
+            weight = load(alpha, at + j, _DOUBLE_LANES) * (load(beta, at + j, _DOUBLE_LANES) * scale)
+            store(alpha, at + j, weight)
             sums += weight
             if t == length - 1:
-                closing += weight * load(hops, (2 * tags + 1) * width + j, _DOUBLES)
-        mass = total(sums)
+                ending += weight * load(boundary, width + j, _DOUBLE_LANES)
+        mass = reduce_sum(sums)
         scale = scales[t] = 1.0 / mass if mass > 0 else 0.0
         product *= mass
-        if not _SMALLEST < product < 1 / _SMALLEST:
+        if not _MIN_PROBABILITY < product < 1 / _MIN_PROBABILITY:
             log_sum, product = log_sum + np.log(product), 1.0
-    faint = 0
+    too_small = 0
     for index in range(length * width):
-        faint += (alpha[index] > 0) & (alpha[index] < _SMALLEST)
-    last = total(closing) * scale
-    if faint or not last > 0:
+        too_small += (alpha[index] > 0) & (alpha[index] < _MIN_PROBABILITY)
+    end_mass = reduce_sum(ending) * scale
+    if too_small or not end_mass > 0:
         return False, 0.0
 
-    check = splat(0.0, _DOUBLES)
+    checksum = zero
     for t in range(length - 1, -1, -1):
-        for j in range(0, width, _DOUBLES):
-            if t == length - 1:
-                beta = load(hops, (2 * tags + 1) * width + j, _DOUBLES) * (scales[t] / last)
-            else:
-                beta = _times(ahead, (t + 1) * width, hops, 1, j) * scales[t]
-            marginal = load(alpha, t * width + j, _DOUBLES) * beta
-            store(marginals, t * width + j, marginal)
-            store(ahead, t * width + j, load(ahead, t * width + j, _DOUBLES) * beta)
-            check += marginal
-    # The weight of a tag that no path reaches has no bound, and may have overflowed.
-    return np.isfinite(total(check)), log_sum + np.log(product) + np.log(last)
+        at, after = t * width, (t + 1) * width
+        # A step's row of `marginals` first collects the weight of all that follows each state.
+        if t < length - 1:
+            columns = transposed.shape[1]
+            _add_product((beta, after, 1), (transposed, 0, columns), targets, columns, marginals, at + first_source)
+            for edge in range(len(edges)):
+                source, target = np.uint64(at + edges[edge, 0]), np.uint64(after + edges[edge, 1])
+                marginals[source] += beta[target] * edge_potentials[edge]
+        scale = scales[t] if t < length - 1 else scales[t] / end_mass
+        for j in range(0, width, _DOUBLE_LANES):
+            future = load(marginals, at + j, _DOUBLE_LANES) * scale
+            marginal = load(alpha, at + j, _DOUBLE_LANES) * future
+            store(marginals, at + j, marginal)
+            store(beta, at + j, load(beta, at + j, _DOUBLE_LANES) * future)
+            checksum += marginal
+    # The beta of a state that no path reaches has no bound, and may have overflowed.
+    return np.isfinite(reduce_sum(checksum)), log_sum + np.log(product) + np.log(end_mass)
 
 
 @inline
-def _add_expected(sign: float, rows: Array, prepared: tuple, pairs: Array, by_emission: Array, by_score: Array) -> None:
-    """Add `sign` times the expected use of each score, after a `_sweep`. `pairs` is scratch."""
-    hops, _, (ahead, alpha, marginals, scales) = prepared
-    tags, width, length = hops.shape[1] - 1, hops.shape[2], len(rows)
-    for index in range(tags * width):
-        pairs[index] = 0.0
+def _add_expected_counts(
+    weight: float, rows: Array, structure: tuple, prepared: tuple, gradients: tuple, pair_sums: tuple
+) -> None:
+    """Add `weight` times each score's expected count, from the buffers of `_forward_backward`, which this overwrites.
+
+    Transitions go to `pair_sums`, shaped as the block and the edges. Times their potentials, those are the counts.
+    """
+    order, edges, first_source, sources, _ = structure
+    _, potentials, (alpha, beta, marginals, scales) = prepared
+    (grad_emissions, grad_start, _, grad_end), (block_sums, edge_sums) = gradients, pair_sums
+    width, columns, length = potentials[0].shape[1], block_sums.shape[1], len(rows)
+    for j in range(len(order)):
+        grad_start[order[j]] += weight * marginals[j]
+        grad_end[order[j]] += weight * marginals[(length - 1) * width + j]
     for t in range(length):
-        row = rows[t]
-        for j in range(tags):
-            by_emission[row, j] += sign * marginals[t * width + j]
-        for j in range(0, width if t else 0, _DOUBLES):
-            following = load(ahead, t * width + j, _DOUBLES) * scales[t - 1]
-            for i in range(tags):
-                at = i * width + j
-                store(pairs, at, load(pairs, at, _DOUBLES) + following * alpha[(t - 1) * width + i])
-    for i in range(tags):
-        for j in range(tags):
-            by_score[i, j] += sign * pairs[i * width + j] * hops[0, i, j]
-        by_score[tags, i] += sign * marginals[i]
-        by_score[i, tags] += sign * marginals[(length - 1) * width + i]
+        row, at = rows[t], t * width
+        for j in range(len(order)):
+            grad_emissions[row, np.uint64(order[j])] += weight * marginals[np.uint64(at + j)]
+        if t:
+            for j in range(0, width, _DOUBLE_LANES):
+                store(beta, at + j, load(beta, at + j, _DOUBLE_LANES) * (weight * scales[t - 1]))
+            for edge in range(len(edges)):
+                edge_sums[edge] += alpha[np.uint64(at - width + edges[edge, 0])] * beta[np.uint64(at + edges[edge, 1])]
+    for t in range(1, length, _STEPS_PER_TILE):
+        steps = min(_STEPS_PER_TILE, length - t)
+        for i in range(sources):
+            source_alpha = alpha, (t - 1) * width + first_source + i, width
+            _add_product(source_alpha, (beta, t * width, width), steps, columns, block_sums, i * columns)
 
 
 @inline
-def _take_path(
-    emissions: Array, scores: Array, rows: Array, labels: Array, by_emission: Array, by_score: Array
-) -> float:
-    """Give the score of the one path `labels`, and subtract its use of each score."""
-    edge = before = len(scores) - 1
-    score = 0.0
+def _subtract_path(weight: float, emissions: Array, chain: tuple, rows: Array, path: Array, gradients: tuple) -> float:
+    """Return the score of the states `path[rows]`, and subtract `weight` times their counts from `gradients`."""
+    grad_emissions, grad_start, grad_transitions, grad_end = gradients
+    previous, score = len(grad_start), 0.0
     for t in range(len(rows)):
         row = rows[t]
-        tag = labels[row]
-        score += np.float64(scores[before, tag]) + emissions[row, tag]
-        by_emission[row, tag] -= 1
-        by_score[before, tag] -= 1
-        before = tag
-    by_score[before, edge] -= 1
-    return score + scores[before, edge]
+        state = path[row]
+        score += np.float64(_score(chain, previous, state)) + emissions[row, state]
+        grad_emissions[row, state] -= weight
+        if t:
+            grad_transitions[previous, state] -= weight
+        else:
+            grad_start[state] -= weight
+        previous = state
+    grad_end[previous] -= weight
+    return score + _score(chain, previous, len(grad_start))
 
 
 @kernel
-def likelihood(
+def loss_and_gradients(
     emissions: Array,
-    start: Array,
-    transitions: Array,
-    end: Array,
-    legal: Array,
+    chain: tuple,
+    structure: tuple,
     rows: Array,
     offsets: Array,
     labels: Array,
-    owners: Array,
-) -> tuple[bool, Array, Array, Array]:
-    """Give whether it succeeded, each sequence's loss, and its gradient by emission and by score.
+    state_to_label: Array,
+    weights: Array,
+) -> tuple[bool, Array, tuple]:
+    """Return whether it succeeded, the negative log-likelihoods `(sequences,)`, and the gradients of their sum.
 
-    A path agrees with `labels[row]` if that is -100 or the `owners[tag]` of its tag. It fails where no path does.
+    A path agrees with `labels` `(positions,)` where the label is -100 or `state_to_label[state]`; it is a failure if
+    none does. `weights` `(sequences,)` weights the sum, unless it is empty. The gradients are those of the emissions,
+    start, transition and end scores, in their shapes.
     """
-    tags, count = len(start), len(offsets) - 1
-    losses = np.zeros(count, np.float32)
-    by_emission = np.zeros(emissions.shape, np.float32)
-    by_score = np.zeros((count, tags + 1, tags + 1), np.float32)
-    scores = _join(start, transitions, end, legal)
-    narrow, prepared = _prepare(scores, _longest(offsets))
-    pairs = np.empty(prepared[0].size)
-    tags_are_labels = True
-    for tag in range(tags):
-        tags_are_labels &= owners[tag] == tag
+    longest = _check_inputs(emissions, chain, structure, rows, offsets)
+    order, edges, first_source, sources, targets = structure
+    states, sequences = len(order), len(offsets) - 1
+    if len(labels) != len(emissions) or len(state_to_label) != states or 0 < len(weights) != sequences:
+        raise ValueError("expected one label a row, one label a state and one weight a sequence")
+    losses, grad_transitions = np.zeros(sequences, np.float32), np.zeros((states, states), np.float32)
+    grad_start, grad_end = np.zeros(states, np.float32), np.zeros(states, np.float32)
+    gradients = np.zeros((len(emissions), states), np.float32), grad_start, grad_transitions, grad_end
+    prepared = _prepare(chain, structure, longest)
+    in_range, (_, block, _, edge_potentials, _), _ = prepared
+    block_sums, edge_sums = pair_sums = np.zeros(block.shape), np.zeros(len(edges))
+    states_are_labels = True
+    for state in range(states):
+        states_are_labels &= state_to_label[state] == state
 
-    for sequence in range(count):
-        own = rows[offsets[sequence] : offsets[sequence + 1]]
-        if len(own) == 0:
+    for sequence in range(sequences):
+        sequence_rows = rows[offsets[sequence] : offsets[sequence + 1]]
+        if len(sequence_rows) == 0:
             continue
-        done, everything = _sweep(emissions, own, labels[:0], owners, prepared)
-        if not (narrow and done):
-            return False, losses, by_emission, by_score
-        _add_expected(1.0, own, prepared, pairs, by_emission, by_score[sequence])
-        one_path = tags_are_labels
-        for t in range(len(own)):
-            one_path &= 0 <= labels[own[t]] < tags
-        if one_path:
-            agreeing = _take_path(emissions, scores, own, labels, by_emission, by_score[sequence])
+        weight = weights[sequence] if len(weights) else 1.0
+        ok, log_partition = _forward_backward(emissions, sequence_rows, labels[:0], state_to_label, structure, prepared)
+        if not (in_range and ok):
+            return False, losses, gradients
+        _add_expected_counts(weight, sequence_rows, structure, prepared, gradients, pair_sums)
+        has_one_path = states_are_labels
+        for t in range(len(sequence_rows)):
+            has_one_path &= 0 <= labels[sequence_rows[t]] < states
+        if has_one_path:
+            gold_score = _subtract_path(weight, emissions, chain, sequence_rows, labels, gradients)
         else:
-            done, agreeing = _sweep(emissions, own, labels, owners, prepared)
-            _add_expected(-1.0, own, prepared, pairs, by_emission, by_score[sequence])
-        if not done or agreeing == -np.inf:
-            return False, losses, by_emission, by_score
-        losses[sequence] = max(everything - agreeing, 0.0)
-    return True, losses, by_emission, by_score
+            ok, gold_score = _forward_backward(emissions, sequence_rows, labels, state_to_label, structure, prepared)
+            _add_expected_counts(-weight, sequence_rows, structure, prepared, gradients, pair_sums)
+        if not ok or gold_score == -np.inf:
+            return False, losses, gradients
+        losses[sequence] = max(log_partition - gold_score, 0.0)
+
+    for i in range(sources):
+        for j in range(targets):
+            grad_transitions[order[first_source + i], order[j]] += block_sums[i, j] * block[i, j]
+    for edge in range(len(edges)):
+        grad_transitions[order[edges[edge, 0]], order[edges[edge, 1]]] += edge_sums[edge] * edge_potentials[edge]
+    return True, losses, gradients
 
 
 @kernel
-def weigh(weights: Array, rows: Array, offsets: Array, by_emission: Array, by_score: Array) -> tuple:
-    """Give the gradients of the losses' sum under `weights`: by emission, start, transition and end score."""
-    tags = by_emission.shape[1]
-    emissions = np.zeros(by_emission.shape, np.float32)
-    start, transitions, end = np.zeros(tags, np.float32), np.zeros((tags, tags), np.float32), np.zeros(tags, np.float32)
-    for sequence in range(len(weights)):
-        weight = weights[sequence]
-        for index in range(offsets[sequence], offsets[sequence + 1]):
-            row = rows[index]
-            for j in range(tags):
-                emissions[row, j] = weight * by_emission[row, j]
-        for i in range(tags):
-            for j in range(tags):
-                transitions[i, j] += weight * by_score[sequence, i, j]
-            start[i] += weight * by_score[sequence, tags, i]
-            end[i] += weight * by_score[sequence, i, tags]
-    return emissions, start, transitions, end
-
-
-@kernel
-def posterior(
+def posteriors(
     emissions: Array,
-    start: Array,
-    transitions: Array,
-    end: Array,
-    legal: Array,
+    chain: tuple,
+    structure: tuple,
     rows: Array,
     offsets: Array,
     path: Array,
     marginals: Array,
-    follows: Array,
+    conditionals: Array,
 ) -> bool:
-    """Write `marginals[row, tag]` and, unless `path` is empty, the probability of its tag given its previous tag.
+    """Write the state probabilities into `marginals` `(positions, states)`, and return whether that succeeded.
 
-    Say whether the scores were narrow enough.
+    Unless `path` `(positions,)` is empty, `conditionals[row]` is the probability of `path[row]` given the path's
+    previous state.
     """
-    tags = len(start)
-    narrow, prepared = _prepare(_join(start, transitions, end, legal), _longest(offsets))
-    hops, _, (ahead, _, found, _) = prepared
-    width = hops.shape[2]
+    longest = _check_inputs(emissions, chain, structure, rows, offsets)
+    if marginals.shape != emissions.shape or len(conditionals) != len(emissions) or 0 < len(path) != len(emissions):
+        raise ValueError("the path and the results need one entry for each row of the emissions")
+    order, states = structure[0], emissions.shape[1]
+    prepared = _prepare(chain, structure, longest)
+    in_range, (boundary, _, _, _, shift), (alpha, beta, sorted_marginals, scales) = prepared
+    width, sorted_index = boundary.shape[1], np.empty(states, np.int64)
+    for j in range(states):
+        sorted_index[order[j]] = j
     for sequence in range(len(offsets) - 1):
-        own = rows[offsets[sequence] : offsets[sequence + 1]]
-        if len(own) and not (narrow and _sweep(emissions, own, path[:0], path[:0], prepared)[0]):
+        sequence_rows = rows[offsets[sequence] : offsets[sequence + 1]]
+        if len(sequence_rows) == 0:
+            continue
+        if not (in_range and _forward_backward(emissions, sequence_rows, path[:0], path[:0], structure, prepared)[0]):
             return False
-        before = tags
-        for t in range(len(own)):
-            row = own[t]
-            for j in range(tags):
-                marginals[row, j] = found[t * width + j]
+        previous, previous_future = states, 1.0
+        for t in range(len(sequence_rows)):
+            row, at = sequence_rows[t], t * width
+            for j in range(states):
+                marginals[row, j] = sorted_marginals[np.uint64(at + sorted_index[j])]
             if len(path):
-                moves = splat(0.0, _DOUBLES)
-                for j in range(0, width, _DOUBLES):
-                    moves += load(hops, before * width + j, _DOUBLES) * load(ahead, t * width + j, _DOUBLES)
-                tag = path[row]
-                follows[row] = hops[0, before, tag] * ahead[t * width + tag] / total(moves)
-                before = tag
+                state = path[row]
+                if not 0 <= state < states:
+                    raise ValueError("the path has a state that the CRF lacks")
+                at += sorted_index[state]
+                potential = np.exp(_score(chain, previous, state) - shift)
+                conditionals[row] = potential * beta[at] / previous_future if previous_future > 0 else 0.0
+                # The sum of potential * beta over this state's successors, recovered from its marginal.
+                previous, previous_future = state, sorted_marginals[at] / (alpha[at] * scales[t])
     return True

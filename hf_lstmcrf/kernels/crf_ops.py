@@ -1,9 +1,11 @@
-"""The CRF's kernels as torch operations. Each has the signature of its portable counterpart in `models.crf`."""
+"""The CRF's kernels as torch operations. Each is documented at its portable counterpart in `models.crf`."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
+from numpy import ndarray as Array
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
@@ -11,105 +13,121 @@ from ..models import crf
 from ..models.batch import Packing
 from ..models.crf import NO_PATH, ChainScores
 from ..models.ops import to_array
-from ..models.schemes import IGNORE_INDEX
-from .crf_kernels import likelihood, posterior, weigh
-from .crf_kernels import viterbi as viterbi_kernel
-from .threads import count_parts, run_parts
+from . import crf_kernels
+from .threads import count_threads, parallel_map
 
-# Cells (rows times tags) that make a thread worth its start.
-_GRAIN = 40_000
-_NO_LEADS = np.empty(0, np.float32)
+# Emission scores that make a thread worth its start.
+_MIN_SCORES_PER_THREAD = 40_000
+_NO_FLOATS, _NO_STATES = np.empty(0, np.float32), np.empty(0, np.int64)
 
 
-class _Declined(Exception):
-    """A kernel gave up: the scores are too far apart for its scaled probabilities, or the labels are wrong."""
+class _KernelFailed(Exception):
+    """The scores are too far apart for scaled probabilities, or the input is invalid. The portable path takes over."""
 
 
-def _arrays(emissions: Tensor, chain: ChainScores, layout: Packing) -> tuple[np.ndarray, ...]:
-    flat = to_array(emissions).reshape(-1, len(chain.legal) - 1)
-    return flat, to_array(chain.start), to_array(chain.transitions), to_array(chain.end), chain.legal, layout.rows
+def _kernel_inputs(
+    emissions: Tensor, start: Tensor, transitions: Tensor, end: Tensor, legal: Array, packing: Packing
+) -> tuple:
+    """Return `emissions`, `chain`, `structure` and `rows`, the first arguments of every CRF kernel."""
+    scores = to_array(emissions)
+    chain = to_array(start), to_array(transitions), to_array(end), legal
+    return scores.reshape(-1, scores.shape[-1]), chain, crf_kernels.find_structure(legal), packing.rows
 
 
-class _Likelihood(torch.autograd.Function):
+def _run_in_parallel(kernel: Any, emissions: Tensor, chain: ChainScores, packing: Packing, *outputs: Array) -> bool:
+    """Run `kernel` on an even share of the rows in each thread, and return whether it succeeded in all."""
+    inputs, offsets = _kernel_inputs(emissions, *chain, packing), packing.offsets
+    threads = count_threads(len(packing.rows) * len(chain.legal), _MIN_SCORES_PER_THREAD)
+    if threads == 1:
+        return kernel(*inputs, offsets, *outputs)
+    cuts = offsets.searchsorted(np.linspace(0, len(packing.rows), threads + 1))
+    shards = [offsets[first : last + 1] for first, last in pairwise(cuts)]
+    return all(parallel_map(lambda shard: kernel(*inputs, shards[shard], *outputs), threads))
+
+
+class _CrfLoss(torch.autograd.Function):
+    """The forward pass also computes the gradient of the summed losses, so nothing is kept for each sequence."""
+
     @staticmethod
     def forward(ctx: Any, emissions: Tensor, start: Tensor, transitions: Tensor, end: Tensor, rest: tuple) -> Tensor:
-        legal, layout, labels, owners = rest
-        arrays = _arrays(emissions, ChainScores(start, transitions, end, legal), layout)
-        done, losses, *gradients = likelihood(*arrays, layout.offsets, labels, owners)
-        if not done:
-            raise _Declined
-        ctx.kept = emissions.shape, (layout.rows, layout.offsets, *gradients)
+        legal, packing, labels, state_to_label = rest
+        inputs = _kernel_inputs(emissions, start, transitions, end, legal, packing)
+        ok, losses, gradients = crf_kernels.loss_and_gradients(
+            *inputs, packing.offsets, labels, state_to_label, _NO_FLOATS
+        )
+        if not ok:
+            raise _KernelFailed
+        ctx.unweighted = emissions.shape, gradients
+        if len(losses) > 1:  # then the losses may get different weights
+            ctx.save_for_backward(emissions, start, transitions, end)
+            ctx.rest = legal, packing, labels.copy(), state_to_label
         return torch.from_numpy(losses)
 
     @staticmethod
-    def backward(ctx: Any, weights: Tensor) -> tuple:
+    def backward(ctx: Any, grad_losses: Tensor) -> tuple:
         if torch.is_grad_enabled():  # once_differentiable would say the same, and cost a tenth of a small call
             raise RuntimeError("the CRF's kernels have no second derivative; float64 inputs take a path that has")
-        shape, kept = ctx.kept
-        by_emission, *by_score = weigh(to_array(weights), *kept)
-        return torch.from_numpy(by_emission.reshape(shape)), *map(torch.from_numpy, by_score), None
+        (shape, gradients), weights = ctx.unweighted, grad_losses.tolist()
+        if len(set(weights)) == 1:  # a sum or a mean of the losses
+            gradients = [gradient * weights[0] for gradient in gradients]
+        else:
+            (emissions, start, transitions, end), (legal, packing, *targets) = ctx.saved_tensors, ctx.rest
+            inputs = _kernel_inputs(emissions, start, transitions, end, legal, packing)
+            gradients = crf_kernels.loss_and_gradients(*inputs, packing.offsets, *targets, to_array(grad_losses))[2]
+        return torch.from_numpy(gradients[0].reshape(shape)), *map(torch.from_numpy, gradients[1:]), None
 
 
-def _posterior(emissions: Tensor, chain: ChainScores, layout: Packing, path: Tensor | None) -> tuple[Tensor, Tensor]:
-    arrays = _arrays(emissions, chain, layout)
-    pieces = _split(layout, _GRAIN // emissions.shape[1] + 1)
-    tags = np.empty(0, np.int64) if path is None else to_array(path)
-    marginals, follows = np.zeros(emissions.shape, np.float32), np.zeros(len(emissions), np.float32)
-    if not all(run_parts(lambda part: posterior(*arrays, pieces[part], tags, marginals, follows), len(pieces))):
-        raise _Declined
-    return torch.from_numpy(marginals), torch.from_numpy(follows)
+def _posteriors(emissions: Tensor, chain: ChainScores, packing: Packing, path: Tensor | None) -> tuple[Tensor, Tensor]:
+    results = np.zeros(emissions.shape, np.float32), np.zeros(len(emissions), np.float32)
+    states = _NO_STATES if path is None else to_array(path)
+    if not _run_in_parallel(crf_kernels.posteriors, emissions, chain, packing, states, *results):
+        raise _KernelFailed
+    return torch.from_numpy(results[0]), torch.from_numpy(results[1])
 
 
-class _Posterior(torch.autograd.Function):
+class _Marginals(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, emissions: Tensor, start: Tensor, transitions: Tensor, end: Tensor, rest: tuple) -> tuple:
-        ctx.legal, ctx.layout, path = rest
+        ctx.legal, ctx.packing, path = rest
         ctx.save_for_backward(emissions, start, transitions, end)
-        marginals, follows = _posterior(emissions, ChainScores(start, transitions, end, ctx.legal), ctx.layout, path)
-        ctx.mark_non_differentiable(follows)
-        return marginals, follows
+        results = _posteriors(emissions, ChainScores(start, transitions, end, ctx.legal), ctx.packing, path)
+        ctx.mark_non_differentiable(results[1])
+        return results
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple:
-        # Few losses go through the marginals, so those that do pay for the portable path.
-        inputs = [each.detach().requires_grad_() for each in ctx.saved_tensors]
+    def backward(ctx: Any, grad_marginals: Tensor, _: Tensor) -> tuple:
+        # Few losses go through the marginals, so their gradient has no kernel.
+        inputs = [tensor.detach().requires_grad_() for tensor in ctx.saved_tensors]
         with torch.enable_grad():
-            marginals, _ = crf.marginals.__wrapped__(
-                inputs[0], ChainScores._make([*inputs[1:], ctx.legal]), ctx.layout, None
-            )
-        return *torch.autograd.grad(marginals, inputs, gradient, materialize_grads=True), None
+            chain = ChainScores._make([*inputs[1:], ctx.legal])
+            outputs = crf.marginals.__wrapped__(inputs[0], chain, ctx.packing, None)[0]
+        return *torch.autograd.grad(outputs, inputs, grad_marginals, materialize_grads=True), None
 
 
-def _split(layout: Packing, grain: int) -> list[np.ndarray]:
-    """Give `offsets` in one piece a thread, each of at least about `grain` rows."""
-    parts = count_parts(len(layout.rows), grain)
-    if parts == 1:
-        return [layout.offsets]
-    cuts = layout.offsets.searchsorted(np.linspace(0, len(layout.rows), parts + 1))
-    return [layout.offsets[cuts[part] : cuts[part + 1] + 1] for part in range(parts)]
-
-
-def crf_loss(emissions: Tensor, chain: ChainScores, layout: Packing, labels: np.ndarray, owners: np.ndarray) -> Tensor:
+def crf_loss(emissions: Tensor, chain: ChainScores, packing: Packing, labels: Array, state_to_label: Array) -> Tensor:
+    """Return the negative log-likelihoods `(sequences,)`."""
     try:
-        return _Likelihood.apply(emissions, *chain[:3], (chain.legal, layout, labels, owners))
-    except _Declined:
-        return crf.crf_loss(emissions.double(), chain, layout, labels, owners).float()
+        return _CrfLoss.apply(emissions, *chain[:3], (chain.legal, packing, labels, state_to_label))
+    except _KernelFailed:
+        return crf.crf_loss(emissions.double(), chain, packing, labels, state_to_label).float()
 
 
-def viterbi(emissions: Tensor, chain: ChainScores, layout: Packing, leads: np.ndarray | None) -> Tensor:
-    path, leads = np.full(len(emissions), IGNORE_INDEX), _NO_LEADS if leads is None else leads
-    arrays, pieces = _arrays(emissions, chain, layout), _split(layout, _GRAIN // len(chain.legal) + 1)
-    if not all(run_parts(lambda part: viterbi_kernel(*arrays, pieces[part], path, leads), len(pieces))):
+def viterbi(emissions: Tensor, chain: ChainScores, packing: Packing, margins: Array | None) -> Tensor:
+    """Return the states of the best paths `(positions,)`, and fill `margins` `(positions,)` if it is given."""
+    path = np.full(len(emissions), crf_kernels.UNKNOWN_LABEL)
+    margins = _NO_FLOATS if margins is None else margins
+    if not _run_in_parallel(crf_kernels.viterbi, emissions, chain, packing, path, margins):
         raise ValueError(NO_PATH)
     return torch.from_numpy(path)
 
 
-def marginals(emissions: Tensor, chain: ChainScores, layout: Packing, path: Tensor | None) -> tuple[Tensor, Tensor]:
+def marginals(emissions: Tensor, chain: ChainScores, packing: Packing, path: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Return the marginals `(positions, states)` and the conditional probabilities along `path` `(positions,)`."""
     try:
         if not torch.is_grad_enabled():
-            return _posterior(emissions, chain, layout, path)
-        return _Posterior.apply(emissions, *chain[:3], (chain.legal, layout, path))
-    except _Declined:
-        found, follows = crf.marginals(emissions.double(), chain, layout, path)
-        return found.float(), follows.float()
+            return _posteriors(emissions, chain, packing, path)
+        return _Marginals.apply(emissions, *chain[:3], (chain.legal, packing, path))
+    except _KernelFailed:
+        probabilities, conditionals = crf.marginals(emissions.double(), chain, packing, path)
+        return probabilities.float(), conditionals.float()

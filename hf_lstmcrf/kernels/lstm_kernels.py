@@ -1,7 +1,8 @@
-"""One direction of an LSTM over many sequences, for the CPU: arrays in, arrays out.
+"""One direction of an LSTM over many sequences, for the CPU.
 
-Sequence `s` has the rows `offsets[s]` to `offsets[s + 1] - 1`, and `order` lists the sequences to run, longest first,
-so that those still running at a step are always the first few. Gates are in torch's order: input, forget, cell, output.
+Sequence `s` has the rows `offsets[s]` to `offsets[s + 1] - 1`. `order` lists the sequences to run, longest first, so
+that those still active at a step are always the first few. `direction` is 0 for left to right and 1 for right to left.
+Gates are in torch's order: input, forget, cell, output. Callers check the shapes and the indices.
 """
 
 from typing import Any
@@ -9,25 +10,26 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from .matrix_kernels import multiply, read, round_rows, zeros
-from .simd import LANES, inline, kernel, maximum, minimum, store_upto
+from .compiler import LANES, inline, kernel
+from .matrix_kernels import aligned_zeros, gemm, quantize_rows, read
+from .simd import maximum, minimum, store_masked
 
 # Sequences that step together: enough to reuse each weight, few enough to stay in the cache.
-_BLOCK = 48
+_BATCH_SIZE = 48
 
 
 @kernel
-def _factor(rows: int, depth: int, right: tuple) -> tuple:
-    """Give a matrix of zeros, the place for its rounded rows if `right` has integers, and its `left` for `multiply`."""
-    values, units, packed = zeros(rows, depth), np.ones(rows, np.float32), right[0]
-    is_rough = packed.dtype.type(0.5) == 0
-    pairs = zeros(rows, packed.shape[1]) if is_rough else values
-    return (
-        values,
-        pairs.view(np.int32),
-        (pairs.ravel().view(packed.dtype), np.int64(1), packed.shape[1], units),
-        is_rough,
-    )
+def _new_left_factor(rows: int, depth: int, right: tuple) -> tuple:
+    """Allocate the left factor of a product with the packed matrix `right`.
+
+    Returns float32 zeros `(rows, depth)`, the buffer for their quantized form, the `left` of `gemm` that reads the
+    one or the other, and whether `right` is quantized.
+    """
+    values, scales, panels = aligned_zeros(rows, depth), np.ones(rows, np.float32), right[0]
+    quantized = panels.dtype.type(0.5) == 0
+    pairs = aligned_zeros(rows, panels.shape[1]) if quantized else values
+    left = pairs.ravel().view(panels.dtype), np.int64(1), panels.shape[1], scales
+    return values, pairs.view(np.int32), left, quantized
 
 
 @inline
@@ -35,9 +37,9 @@ def _tanh(x: Any) -> Any:
     """A rational minimax fit, as exact as float32 arithmetic allows."""
     x = maximum(-9.0, minimum(9.0, x))
     s = x * x
-    above = 0.999999906 + s * (0.133731948 + s * (3.48657845e-3 + s * (2.04717753e-5 + s * 1.31841496e-8)))
-    below = 1.0 + s * (0.467064916 + s * (0.025841966 + s * (3.27137982e-4 + s * 7.70263262e-7)))
-    return x * above / below
+    numerator = 0.999999906 + s * (0.133731948 + s * (3.48657845e-3 + s * (2.04717753e-5 + s * 1.31841496e-8)))
+    denominator = 1.0 + s * (0.467064916 + s * (0.025841966 + s * (3.27137982e-4 + s * 7.70263262e-7)))
+    return x * numerator / denominator
 
 
 @inline
@@ -46,8 +48,11 @@ def _sigmoid(x: Any) -> Any:
 
 
 @inline
-def _gate(projected: Array, source: int, bias: Array, at: int, left: int) -> Any:
-    return read(projected, source + at, left) + read(bias, at, left)
+def _preactivation(terms: tuple, column: int, count: int, recurrent_count: int) -> Any:
+    """Return one register of input projection + bias + recurrent projection, from `column` on."""
+    projected, projected_at, bias, recurrent, recurrent_at = terms
+    from_input = read(projected, projected_at + column, count) + read(bias, column, count)
+    return from_input + read(recurrent, recurrent_at + column, recurrent_count)
 
 
 @inline
@@ -64,7 +69,7 @@ def _row(offsets: Array, sequence: int, step: int, direction: int) -> int:
 def forward(
     projected: Array,
     index: Array,
-    weights: tuple,
+    weight_hh: tuple,
     bias: Array,
     head: tuple,
     offsets: Array,
@@ -73,117 +78,147 @@ def forward(
     out: Array,
     gates: Array,
     cells: Array,
-    previous: Array,
+    previous_hidden: Array,
 ) -> None:
-    """Write this direction's half of `out[row]`, from the input projection `projected[index[row]] + bias`.
+    """Run the recurrence, and write this direction's half of each row of `out`.
 
-    `weights` and `head` are packed. If `head` has columns, its product with the state is written in place of the state.
-    Unless they are empty, `gates`, `cells` and `previous` (the state before each step) are filled for `backward`.
+    Args:
+        projected: The input projections `(inputs, 4 * hidden)`.
+        index: `(rows,)`, the row of `projected` that each row reads.
+        weight_hh: The recurrent weights `(hidden, 4 * hidden)`, from `pack_right`.
+        bias: `(4 * hidden,)`.
+        head: Weights `(hidden, outputs)`, from `pack_right`. With 0 outputs the hidden states themselves are written.
+        out: `(rows, 2 * outputs)`, or `(rows, 2 * hidden)`.
+        gates: `(rows, 4 * hidden)`, filled for `backward` unless it has no rows.
+        cells: `(rows, hidden)`, likewise.
+        previous_hidden: `(rows, hidden)`, likewise: the hidden state before each step.
     """
-    size, keep, scores, most = len(bias) // 4, len(gates) > 0, len(head[1]), min(_BLOCK, len(order))
-    state, pairs, left, is_rough = _factor(most, size, weights)
-    cell, sums = zeros(most, size), zeros(most, 4 * size)
-    results, width = zeros(most, scores) if scores else state, out.shape[1] // 2
-    for first in range(0, len(order), _BLOCK):
-        block = order[first : first + _BLOCK]
-        running = len(block)
-        for step in range(_length(offsets, block[0])):
-            while _length(offsets, block[running - 1]) <= step:
-                running -= 1
+    size, outputs, save, batch_size = len(bias) // 4, len(head[1]), len(gates) > 0, min(_BATCH_SIZE, len(order))
+    hidden, pairs, left, quantized = _new_left_factor(batch_size, size, weight_hh)
+    cell, recurrent = aligned_zeros(batch_size, size), aligned_zeros(batch_size, 4 * size)
+    results, width = aligned_zeros(batch_size, outputs) if outputs else hidden, out.shape[1] // 2
+    for first in range(0, len(order), _BATCH_SIZE):
+        batch = order[first : first + _BATCH_SIZE]
+        active = len(batch)
+        for step in range(_length(offsets, batch[0])):
+            while _length(offsets, batch[active - 1]) <= step:
+                active -= 1
             if step:
-                multiply(left, running, weights, sums)
-            for r in range(running):
-                row = _row(offsets, block[r], step, direction)
-                source, summed = index[row] * 4 * size, r * 4 * size
+                gemm(left, active, weight_hh, recurrent)
+            for b in range(active):
+                row = _row(offsets, batch[b], step, direction)
+                terms = projected, index[row] * 4 * size, bias, recurrent, b * 4 * size
                 for j in range(0, size, LANES):
-                    # Reading no lanes gives zeros: there is no state before the first step.
-                    n, own, m = size - j, r * size + j, size - j if step else 0
-                    i = _sigmoid(_gate(projected, source, bias, j, n) + read(sums, summed + j, m))
-                    f = _sigmoid(_gate(projected, source, bias, size + j, n) + read(sums, summed + size + j, m))
-                    g = _tanh(_gate(projected, source, bias, 2 * size + j, n) + read(sums, summed + 2 * size + j, m))
-                    o = _sigmoid(_gate(projected, source, bias, 3 * size + j, n) + read(sums, summed + 3 * size + j, m))
-                    c = f * read(cell, own, m) + i * g
-                    if keep:
-                        at = row * 4 * size + j
-                        store_upto(gates, at, i, n)
-                        store_upto(gates, at + size, f, n)
-                        store_upto(gates, at + 2 * size, g, n)
-                        store_upto(gates, at + 3 * size, o, n)
-                        store_upto(cells, row * size + j, c, n)
-                        store_upto(previous, row * size + j, read(state, own, m), n)
-                    store_upto(cell, own, c, n)
-                    store_upto(state, own, o, n)
-                # Apart from the gates, since one long chain of steps would keep the processor waiting.
+                    # Reading no lanes returns zeros, which is the state before the first step.
+                    at, count, state_count = b * size + j, size - j, size - j if step else 0
+                    i = _sigmoid(_preactivation(terms, j, count, state_count))
+                    f = _sigmoid(_preactivation(terms, size + j, count, state_count))
+                    g = _tanh(_preactivation(terms, 2 * size + j, count, state_count))
+                    o = _sigmoid(_preactivation(terms, 3 * size + j, count, state_count))
+                    c = f * read(cell, at, state_count) + i * g
+                    if save:
+                        to = row * 4 * size + j
+                        store_masked(gates, to, i, count)
+                        store_masked(gates, to + size, f, count)
+                        store_masked(gates, to + 2 * size, g, count)
+                        store_masked(gates, to + 3 * size, o, count)
+                        store_masked(cells, row * size + j, c, count)
+                        store_masked(previous_hidden, row * size + j, read(hidden, at, state_count), count)
+                    store_masked(cell, at, c, count)
+                    store_masked(hidden, at, o, count)
+                # h = o * tanh(c) has its own loop, since one long dependency chain would stall the processor.
                 for j in range(0, size, LANES):
-                    n, own = size - j, r * size + j
-                    store_upto(state, own, read(state, own, n) * _tanh(read(cell, own, n)), n)
-            if is_rough:
-                round_rows(state, running, pairs, left[3])
-            if scores:
-                multiply(left, running, head, results)
-            for r in range(running):
-                to = (2 * _row(offsets, block[r], step, direction) + direction) * width
+                    at, count = b * size + j, size - j
+                    store_masked(hidden, at, read(hidden, at, count) * _tanh(read(cell, at, count)), count)
+            if quantized:
+                quantize_rows(hidden, active, pairs, left[3])
+            if outputs:
+                gemm(left, active, head, results)
+            for b in range(active):
+                to = (2 * _row(offsets, batch[b], step, direction) + direction) * width
                 for j in range(0, width, LANES):
-                    store_upto(out, to + j, read(results, r * width + j, width - j), width - j)
+                    store_masked(out, to + j, read(results, b * width + j, width - j), width - j)
 
 
 @kernel
 def backward(
-    by_out: Array,
-    weights: tuple,
+    grad_output: Array,
+    weight_hh: tuple,
     offsets: Array,
     order: Array,
     direction: int,
     gates: Array,
     cells: Array,
-    by_gates: Array,
+    grad_gates: Array,
 ) -> None:
-    """Write `by_gates[row]`, the gradient by the gates' inputs, from `by_out`, the gradient by `forward`'s `out`."""
-    size, most = cells.shape[1], min(_BLOCK, len(order))
-    current, pairs, left, is_rough = _factor(most, 4 * size, weights)
-    by_state, by_cell = zeros(most, size), zeros(most, size)
-    for first in range(0, len(order), _BLOCK):
-        block, running = order[first : first + _BLOCK], 0
-        for step in range(_length(offsets, block[0]) - 1, -1, -1):
-            carried = running
-            while running < len(block) and _length(offsets, block[running]) > step:
-                running += 1
-            for r in range(running):
-                row = _row(offsets, block[r], step, direction)
+    """Backpropagate through time.
+
+    Args:
+        grad_output: The gradient of both directions' hidden states, `(rows, 2 * hidden)`.
+        weight_hh: The recurrent weights `(4 * hidden, hidden)`, from `pack_right`.
+        gates: `(rows, 4 * hidden)`, from `forward`.
+        cells: `(rows, hidden)`, from `forward`.
+        grad_gates: `(rows, 4 * hidden)`, filled with the gradient of the gates' pre-activations.
+    """
+    size, batch_size = cells.shape[1], min(_BATCH_SIZE, len(order))
+    grad_step, pairs, left, quantized = _new_left_factor(batch_size, 4 * size, weight_hh)
+    grad_hidden, grad_cell = aligned_zeros(batch_size, size), aligned_zeros(batch_size, size)
+    for first in range(0, len(order), _BATCH_SIZE):
+        batch, active = order[first : first + _BATCH_SIZE], 0
+        for step in range(_length(offsets, batch[0]) - 1, -1, -1):
+            with_next_step = active
+            while active < len(batch) and _length(offsets, batch[active]) > step:
+                active += 1
+            for b in range(active):
+                row = _row(offsets, batch[b], step, direction)
                 for j in range(0, size, LANES):
-                    n, at, own = size - j, row * 4 * size + j, r * size + j
-                    i, f = read(gates, at, n), read(gates, at + size, n)
-                    g, o = read(gates, at + 2 * size, n), read(gates, at + 3 * size, n)
-                    squashed = _tanh(read(cells, row * size + j, n))
-                    # There is no cell before the first step, and no step after the last.
-                    before = read(cells, (row - 1 + 2 * direction) * size + j, n if step else 0)
-                    m = n if r < carried else 0
-                    h = read(by_out, (2 * row + direction) * size + j, n) + read(by_state, own, m)
-                    c = read(by_cell, own, m) + h * o * (1.0 - squashed * squashed)
-                    store_upto(by_cell, own, c * f, n)
-                    to = r * 4 * size + j
-                    store_upto(current, to, c * g * i * (1.0 - i), n)
-                    store_upto(current, to + size, c * before * f * (1.0 - f), n)
-                    store_upto(current, to + 2 * size, c * i * (1.0 - g * g), n)
-                    store_upto(current, to + 3 * size, h * squashed * o * (1.0 - o), n)
+                    count, gates_at, at = size - j, row * 4 * size + j, b * size + j
+                    i, f = read(gates, gates_at, count), read(gates, gates_at + size, count)
+                    g, o = read(gates, gates_at + 2 * size, count), read(gates, gates_at + 3 * size, count)
+                    tanh_c = _tanh(read(cells, row * size + j, count))
+                    # There is no cell before the first step, and no gradient from after the last.
+                    previous_c = read(cells, (row - 1 + 2 * direction) * size + j, count if step else 0)
+                    next_count = count if b < with_next_step else 0
+                    grad_h = read(grad_output, (2 * row + direction) * size + j, count)
+                    grad_h += read(grad_hidden, at, next_count)
+                    grad_c = read(grad_cell, at, next_count) + grad_h * o * (1.0 - tanh_c * tanh_c)
+                    store_masked(grad_cell, at, grad_c * f, count)
+                    to = b * 4 * size + j
+                    store_masked(grad_step, to, grad_c * g * i * (1.0 - i), count)
+                    store_masked(grad_step, to + size, grad_c * previous_c * f * (1.0 - f), count)
+                    store_masked(grad_step, to + 2 * size, grad_c * i * (1.0 - g * g), count)
+                    store_masked(grad_step, to + 3 * size, grad_h * tanh_c * o * (1.0 - o), count)
                 for j in range(0, 4 * size, LANES):
-                    n = 4 * size - j
-                    store_upto(by_gates, row * 4 * size + j, read(current, r * 4 * size + j, n), n)
+                    count = 4 * size - j
+                    store_masked(grad_gates, row * 4 * size + j, read(grad_step, b * 4 * size + j, count), count)
             if step:
-                if is_rough:
-                    round_rows(current, running, pairs, left[3])
-                multiply(left, running, weights, by_state)
+                if quantized:
+                    quantize_rows(grad_step, active, pairs, left[3])
+                gemm(left, active, weight_hh, grad_hidden)
 
 
 @kernel
-def gather(by_gates: Array, index: Array, count: int) -> tuple[Array, Array]:
-    """Give the gradient by each of the `count` rows of `projected`, and by `bias`."""
-    width = by_gates.shape[1]
-    by_projected, by_bias = np.zeros((count, width), np.float32), np.zeros(width, np.float32)
+def sum_by_input(grad_gates: Array, index: Array, inputs: int) -> tuple[Array, Array]:
+    """Return the gradients of `projected` `(inputs, 4 * hidden)` and of `bias`, from `backward`'s `grad_gates`."""
+    width = grad_gates.shape[1]
+    grad_projected, grad_bias = np.zeros((inputs, width), np.float32), np.zeros(width, np.float32)
     for row in range(len(index)):
         for j in range(0, width, LANES):
-            n, to = width - j, index[row] * width + j
-            part = read(by_gates, row * width + j, n)
-            store_upto(by_projected, to, read(by_projected, to, n) + part, n)
-            store_upto(by_bias, j, read(by_bias, j, n) + part, n)
-    return by_projected, by_bias
+            count, to = width - j, index[row] * width + j
+            gradient = read(grad_gates, row * width + j, count)
+            store_masked(grad_projected, to, read(grad_projected, to, count) + gradient, count)
+            store_masked(grad_bias, j, read(grad_bias, j, count) + gradient, count)
+    return grad_projected, grad_bias
+
+
+@kernel
+def check_rows(index: Array, inputs: int, offsets: Array) -> None:
+    """Refuse an `index` `(rows,)` beyond `inputs`, and `offsets` `(sequences + 1,)` that do not cover its rows."""
+    invalid = len(offsets) == 0 or offsets[0] != 0 or offsets[-1] != len(index)
+    for sequence in range(len(offsets) - 1):
+        invalid |= _length(offsets, sequence) < 0
+    if invalid:
+        raise ValueError("the sequences' offsets must rise from 0 to the number of rows")
+    for row in range(len(index)):
+        if not 0 <= index[row] < inputs:
+            raise IndexError("the index of an LSTM input is out of range")

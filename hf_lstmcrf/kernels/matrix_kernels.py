@@ -1,7 +1,14 @@
-"""Matrix products for the CPU, in float32 or in 16-bit integers: arrays in, arrays out.
+"""Single-threaded matrix products for the CPU, in float32 or quantized to int16.
 
-For integers, each vector of a product is scaled to one length and rounded. By Cauchy and Schwarz no sum can then
-overflow, and no vector's result depends on another's. An int32 holds a number from each half of its vector.
+To quantize, each row of the left factor and each column of the right one is scaled to a fixed norm and rounded. By
+the Cauchy-Schwarz inequality no int32 sum can then overflow, and no row's result depends on another row. Each int32
+holds a pair of int16 values: one from each half of its row or column.
+
+`gemm` takes its factors in these forms:
+
+- `left` is `(flat, depth_stride, row_stride, scales)`. Element `(row, k)` is `flat[row * row_stride + k *
+  depth_stride]`, and `scales` `(rows,)` are the quantization scales, or ones.
+- `right` is `(panels, scales)` from `pack_right`, with `scales` `(columns,)`.
 """
 
 from typing import Any
@@ -9,176 +16,223 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
+from .compiler import HAS_INT16, LANES, inline, kernel
 from .simd import (
-    LANES,
-    add_products,
-    inline,
-    kernel,
     load,
-    load_upto,
+    load_masked,
+    multiply_add,
+    reduce_sum,
     splat,
-    store_upto,
-    to_floats,
-    to_pairs,
-    total,
+    store_masked,
+    to_float32,
+    to_int16_pairs,
     transpose,
 )
 
 # Six rows of sums this wide, and one row of the right factor, fill the vector registers.
-_PANEL = 64 if LANES == 16 else 16
-# Rows of the left factor that stay in the cache while the right one passes.
-_BLOCK = 96
-_LENGTH = 32000
+_PANEL_WIDTH = 64 if LANES == 16 else 16
+# Rows of the left factor that stay in the cache while every panel of the right one is read.
+_BLOCK_ROWS = 96
+# Rows that are quantized at a time, so that the copy stays in the cache.
+_CHUNK_ROWS = 960
+# With so few rows it is quicker to pack the left factor than the right one.
+_FEW_ROWS = 32
+_QUANTIZED_NORM = 32000
+
+
+def matmul(left: Array, right: Array, quantized: bool, out: Array | None = None) -> Array:
+    """Return the float32 product of `left` `(rows, depth)` and `right` `(depth, columns)`, in `out` if it is given.
+
+    `quantized` rounds the factors to int16 where the processor gains by it: half the time, and an error of about 1e-4.
+    """
+    shape = len(left), right.shape[1]
+    out = np.empty(shape, np.float32) if out is None else out
+    if left.shape[1] != len(right) or out.shape != shape or not out.flags.c_contiguous:
+        raise ValueError(f"cannot multiply shapes {left.shape} and {right.shape} into a contiguous {out.shape}")
+    if len(left) <= _FEW_ROWS < right.shape[1]:
+        out[:] = matmul(right.T, left.T, quantized).T
+        return out
+    packed = pack_right(right, quantized)
+    for first in range(0, len(left), _CHUNK_ROWS):
+        chunk = left[first : first + _CHUNK_ROWS]
+        gemm(_as_left(chunk, quantized), len(chunk), packed, out[first:])
+    return out
+
+
+def pack_right(matrix: Array, quantized: bool) -> tuple[Array, Array]:
+    """Return `matrix` `(depth, columns)` as the `right` of `gemm`."""
+    flat, depth_stride, column_stride, scales = _as_left(matrix.T, quantized)
+    depth = (len(matrix) + 1) // 2 if flat.dtype == np.int32 else len(matrix)
+    panels = _pack_panels(flat.view(np.float32), depth_stride, column_stride, depth, len(scales))
+    return panels.view(flat.dtype), scales
+
+
+def _as_left(matrix: Array, quantized: bool) -> tuple[Array, int, int, Array]:
+    """Return `matrix` `(rows, depth)` as the `left` of `gemm`, without transposing it in memory."""
+    if matrix.dtype != np.float32:
+        raise TypeError(f"expected a float32 matrix, not {matrix.dtype}")
+    (rows, depth), scales = matrix.shape, np.ones(len(matrix), np.float32)
+    quantized = quantized and HAS_INT16
+    if not matrix.flags.f_contiguous or matrix.flags.c_contiguous:
+        matrix = np.ascontiguousarray(matrix)
+        if not quantized:
+            return matrix.ravel(), 1, depth, scales
+        pairs = np.empty((rows, (depth + 1) // 2), np.int32)
+        quantize_rows(matrix, rows, pairs, scales)
+        return pairs.ravel(), 1, pairs.shape[1], scales
+    if not quantized:
+        return matrix.T.ravel(), rows, 1, scales
+    # The padding keeps the stride from being a power of two, which would map every row to the same cache sets.
+    pairs = np.empty(((depth + 1) // 2, rows + 16), np.int32)
+    _quantize_columns(matrix.T, pairs, scales)
+    return pairs.ravel(), rows + 16, 1, scales
 
 
 @kernel
-def zeros(rows: int, columns: int) -> Array:
-    """Give a matrix that starts on a cache line."""
+def aligned_zeros(rows: int, columns: int) -> Array:
+    """Return float32 zeros `(rows, columns)` that start on a cache line."""
     flat = np.zeros(rows * columns + 16, np.float32)
     skip = (64 - np.int64(flat.ctypes.data) % 64) % 64 // 4
     return flat[skip : skip + rows * columns].reshape(rows, columns)
 
 
 @inline
-def read(array: Array, at: int, left: int) -> Any:
-    """Give a register of the elements from `at` on, of which `left` exist."""
-    return load_upto(array, at, LANES, left)
+def read(array: Array, index: int, count: int) -> Any:
+    """Return one register of the elements from the flat `index` on. Lanes from `count` on are zero."""
+    return load_masked(array, index, LANES, count)
 
 
 @inline
-def _unit(squares: float) -> np.float32:
-    return np.float32(np.sqrt(squares) / _LENGTH + 1e-25)
+def _scale(squared_norm: float) -> np.float32:
+    return np.float32(np.sqrt(squared_norm) / _QUANTIZED_NORM + 1e-25)
 
 
 @kernel
-def round_rows(values: Array, rows: int, pairs: Array, units: Array) -> None:
-    """Write the first `rows` rows as `pairs`, and what 1 stands for in each."""
+def quantize_rows(values: Array, rows: int, pairs: Array, scales: Array) -> None:
+    """Quantize `values[:rows]` `(rows, depth)` into int32 `pairs` `(rows, ceil(depth / 2))` and `scales` `(rows,)`."""
     depth, half = values.shape[1], pairs.shape[1]
     for row in range(rows):
         at, squares = row * depth, splat(np.float32(0), LANES)
         for k in range(0, depth, LANES):
             part = read(values, at + k, depth - k)
             squares += part * part
-        units[row] = _unit(total(squares))
-        factor = np.float32(1) / units[row]
+        scales[row] = _scale(reduce_sum(squares))
+        inverse = np.float32(1) / scales[row]
         for k in range(0, half, LANES):
             low, high = read(values, at + k, half - k), read(values, at + half + k, depth - half - k)
-            store_upto(pairs, row * half + k, to_pairs(low * factor, high * factor), half - k)
+            store_masked(pairs, row * half + k, to_int16_pairs(low * inverse, high * inverse), half - k)
 
 
 @kernel
-def round_columns(values: Array, pairs: Array, units: Array) -> None:
-    """Do as `round_rows` does, down each column. `pairs` may have spare columns."""
-    (depth, columns), (half, width) = values.shape, pairs.shape
-    factors = np.zeros(columns, np.float32)
+def _quantize_columns(values: Array, pairs: Array, scales: Array) -> None:
+    """Quantize `values` `(depth, columns)` into `pairs` `(ceil(depth / 2), columns or more)` and `scales`."""
+    (depth, columns), (half, stride) = values.shape, pairs.shape
+    squares, inverses = np.zeros(columns, np.float32), np.zeros(columns, np.float32)
     for k in range(depth):
         for j in range(0, columns, LANES):
             part = read(values, k * columns + j, columns - j)
-            store_upto(factors, j, read(factors, j, columns - j) + part * part, columns - j)
+            store_masked(squares, j, read(squares, j, columns - j) + part * part, columns - j)
     for j in range(columns):
-        units[j] = _unit(factors[j])
-        factors[j] = 1 / units[j]
+        scales[j] = _scale(squares[j])
+        inverses[j] = 1 / scales[j]
     for k in range(half):
         for j in range(0, columns, LANES):
-            n = columns - j
-            low = read(values, k * columns + j, n)
-            high = read(values, (half + k) * columns + j, n if half + k < depth else 0)
-            factor = read(factors, j, n)
-            store_upto(pairs, k * width + j, to_pairs(low * factor, high * factor), n)
+            count = columns - j
+            low = read(values, k * columns + j, count)
+            high = read(values, (half + k) * columns + j, count if half + k < depth else 0)
+            inverse = read(inverses, j, count)
+            store_masked(pairs, k * stride + j, to_int16_pairs(low * inverse, high * inverse), count)
 
 
 @inline
-def _panel(column: int, columns: int) -> int:
-    """Give the width of the panel that starts at `column`: the last ones are narrow, so that little is wasted."""
-    return _PANEL if columns - column > _PANEL - LANES else LANES
+def _panel_width(column: int, columns: int) -> int:
+    """Return the width of the panel that starts at `column`. The last panels are narrow, to need little padding."""
+    return _PANEL_WIDTH if columns - column > _PANEL_WIDTH - LANES else LANES
 
 
 @kernel
-def pack(flat: Array, along: int, across: int, depth: int, columns: int) -> Array:
-    """Cut a right factor into panels, each contiguous.
+def _pack_panels(flat: Array, depth_stride: int, column_stride: int, depth: int, columns: int) -> Array:
+    """Return a `(depth, columns)` matrix as contiguous `(depth, width)` panels, in a `(padded columns, depth)` array.
 
-    Its element `(k, j)` is `flat[k * along + j * across]`, and one of the two steps is 1.
+    Element `(k, j)` is `flat[k * depth_stride + j * column_stride]`, and one of the two strides is 1.
     """
-    packed = zeros((columns + LANES - 1) // LANES * LANES, depth)
-    target, column = packed.ravel(), 0
+    panels = aligned_zeros((columns + LANES - 1) // LANES * LANES, depth)
+    target, column = panels.ravel(), 0
     while column < columns:
-        width = _panel(column, columns)
+        width = _panel_width(column, columns)
         used = min(width, columns - column)
-        if across == 1:
+        if column_stride == 1:
             for k in range(depth):
-                part = load_upto(flat, k * along + column, _PANEL, used)
-                store_upto(packed, column * depth + k * width, part, used)
+                part = load_masked(flat, k * depth_stride + column, _PANEL_WIDTH, used)
+                store_masked(panels, column * depth + k * width, part, used)
         else:
             for j in range(0, used, LANES):
-                whole = depth // LANES * LANES if j + LANES <= used else 0
-                at, to = (column + j) * across, column * depth + j
-                for k in range(0, whole, LANES):
-                    transpose(flat, at + k, across, packed, to + k * width, width)
+                tiled_depth = depth // LANES * LANES if j + LANES <= used else 0
+                at, to = (column + j) * column_stride, column * depth + j
+                for k in range(0, tiled_depth, LANES):
+                    transpose(flat, at + k, column_stride, panels, to + k * width, width)
                 for lane in range(min(LANES, used - j)):
-                    for k in range(whole, depth):
-                        # Unsigned, which spares numba's test for a negative index.
-                        target[np.uint64(to + lane + k * width)] = flat[np.uint64(at + lane * across + k)]
+                    for k in range(tiled_depth, depth):
+                        # Unsigned indices spare numba's test for negative ones.
+                        target[np.uint64(to + lane + k * width)] = flat[np.uint64(at + lane * column_stride + k)]
         column += width
-    return packed
+    return panels
 
 
-def _tiles(lanes: int) -> Any:
-    @inline
-    def put(out: Array, row: int, column: int, sums: Any, unit: float, units: Any, count: int) -> None:
-        store_upto(out, row * out.shape[1] + column, to_floats(sums) * units * unit, count)
+def _make_microkernel(width: int) -> Any:
+    """Return a function that multiplies some rows by one panel of `width` columns, with the sums in registers."""
 
     @inline
-    def run(left: tuple, r: int, after: int, right: tuple, column: int, out: Array) -> None:
-        """Multiply the rows from `r` to `after` by one panel."""
-        (flat, along, across, own), (packed, theirs) = left, right
-        depth, count = packed.shape[1], len(theirs) - column
-        units, first = load_upto(theirs, column, lanes, count), column * depth
-        while r < after:
-            # The last row may be done twice.
-            r1, r5 = min(r + 1, after - 1), min(r + 5, after - 1)
-            a = b = c = d = e = f = splat(flat.dtype.type(0), lanes)
-            if after - r > 4:
+    def write_row(out: Array, row: int, column: int, sums: Any, row_scales: Array, scales: Any, count: int) -> None:
+        store_masked(out, row * out.shape[1] + column, to_float32(sums) * scales * row_scales[row], count)
+
+    @inline
+    def microkernel(left: tuple, row: int, end: int, right: tuple, column: int, out: Array) -> None:
+        (flat, depth_stride, row_stride, row_scales), (panels, column_scales) = left, right
+        depth, count = panels.shape[1], len(column_scales) - column
+        scales, panel = load_masked(column_scales, column, width, count), column * depth
+        while row < end:
+            # Rows go six or two at a time, so the last may be computed twice.
+            second, sixth = min(row + 1, end - 1), min(row + 5, end - 1)
+            a = b = c = d = e = f = splat(flat.dtype.type(0), width)
+            if end - row > 4:
                 for k in range(depth):
-                    weights, at = load(packed, first + k * lanes, lanes), k * along
-                    a = add_products(a, weights, flat[np.uint64(at + r * across)])
-                    b = add_products(b, weights, flat[np.uint64(at + r1 * across)])
-                    c = add_products(c, weights, flat[np.uint64(at + (r + 2) * across)])
-                    d = add_products(d, weights, flat[np.uint64(at + (r + 3) * across)])
-                    e = add_products(e, weights, flat[np.uint64(at + (r + 4) * across)])
-                    f = add_products(f, weights, flat[np.uint64(at + r5 * across)])
-                put(out, r + 2, column, c, own[r + 2], units, count)
-                put(out, r + 3, column, d, own[r + 3], units, count)
-                put(out, r + 4, column, e, own[r + 4], units, count)
-                put(out, r5, column, f, own[r5], units, count)
+                    weights, at = load(panels, panel + k * width, width), k * depth_stride
+                    a = multiply_add(a, weights, flat[np.uint64(at + row * row_stride)])
+                    b = multiply_add(b, weights, flat[np.uint64(at + second * row_stride)])
+                    c = multiply_add(c, weights, flat[np.uint64(at + (row + 2) * row_stride)])
+                    d = multiply_add(d, weights, flat[np.uint64(at + (row + 3) * row_stride)])
+                    e = multiply_add(e, weights, flat[np.uint64(at + (row + 4) * row_stride)])
+                    f = multiply_add(f, weights, flat[np.uint64(at + sixth * row_stride)])
+                write_row(out, row + 2, column, c, row_scales, scales, count)
+                write_row(out, row + 3, column, d, row_scales, scales, count)
+                write_row(out, row + 4, column, e, row_scales, scales, count)
+                write_row(out, sixth, column, f, row_scales, scales, count)
             else:
                 for k in range(depth):
-                    weights, at = load(packed, first + k * lanes, lanes), k * along
-                    a = add_products(a, weights, flat[np.uint64(at + r * across)])
-                    b = add_products(b, weights, flat[np.uint64(at + r1 * across)])
-            put(out, r, column, a, own[r], units, count)
-            put(out, r1, column, b, own[r1], units, count)
-            r += 6 if after - r > 4 else 2
+                    weights, at = load(panels, panel + k * width, width), k * depth_stride
+                    a = multiply_add(a, weights, flat[np.uint64(at + row * row_stride)])
+                    b = multiply_add(b, weights, flat[np.uint64(at + second * row_stride)])
+            write_row(out, row, column, a, row_scales, scales, count)
+            write_row(out, second, column, b, row_scales, scales, count)
+            row += 6 if end - row > 4 else 2
 
-    return run
+    return microkernel
 
 
-_wide, _narrow = _tiles(_PANEL), _tiles(LANES)
+_multiply_wide_panel, _multiply_narrow_panel = _make_microkernel(_PANEL_WIDTH), _make_microkernel(LANES)
 
 
 @kernel
-def multiply(left: tuple, rows: int, right: tuple, out: Array) -> None:
-    """Write the first `rows` rows of a product into `out`.
-
-    `left` is `(flat, along, across, units)`, with `flat[k * along + row * across]` for its element `(row, k)`.
-    `right` is `(packed, units)`. A unit is what 1 stands for in a row of the one, or in a column of the other.
-    """
+def gemm(left: tuple, rows: int, right: tuple, out: Array) -> None:
+    """Write the first `rows` rows of `left @ right` into `out` `(rows or more, columns)`. Callers check the shapes."""
     columns = len(right[1])
-    for first in range(0, rows, _BLOCK):
-        after, column = min(first + _BLOCK, rows), 0
+    for first in range(0, rows, _BLOCK_ROWS):
+        end, column = min(first + _BLOCK_ROWS, rows), 0
         while column < columns:
-            width = _panel(column, columns)
-            if width == _PANEL:
-                _wide(left, first, after, right, column, out)
+            width = _panel_width(column, columns)
+            if width == _PANEL_WIDTH:
+                _multiply_wide_panel(left, first, end, right, column, out)
             else:
-                _narrow(left, first, after, right, column, out)
+                _multiply_narrow_panel(left, first, end, right, column, out)
             column += width

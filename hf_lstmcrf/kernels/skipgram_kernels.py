@@ -1,4 +1,4 @@
-"""The hot loops of skip-gram training: arrays in, arrays out.
+"""Skip-gram training with negative sampling on the CPU.
 
 All the neighbours of a word share one draw of negatives (Ji et al. 2016, "Parallelizing Word2Vec in Shared and
 Distributed Memory"). A window is then three small matrix products, which run in registers, and it fetches each
@@ -8,46 +8,45 @@ negative from memory once. As in word2vec, the neighbours bring their word vecto
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic
 
-from ..vectors.corpus import SENTENCE_END
-from .simd import LANES, inline, kernel, load, maximum, minimum, splat, store, total
+from .compiler import LANES, inline, kernel
+from .simd import load, maximum, minimum, prefetch, reduce_sum, splat, store
 
-# Context vectors updated at once. With their changes they fill 12 of the 16 registers of AVX2.
+# The id that stands between sentences in a corpus. Other negative ids are words to skip.
+SENTENCE_END = -1
+
+# Context vectors updated at once. With their updates they fill 12 of the 16 registers of AVX2.
 _TILE = 6
-# Neighbours updated at once. The steps of many more would add up to an overshoot.
+# Neighbours updated at once. The summed updates of many more would overshoot.
 _GROUP = 10
 # Scores kept for a neighbour: a tile, rounded up to a whole fraction of a register.
 _SLOTS = 8
 _CACHE_LINE = 16  # in floats
-_AHEAD = 2  # words between asking for a vector and using it
-
-_F = np.float32
+_PREFETCH_DISTANCE = 2  # windows between prefetching a vector and using it
 
 
 def new_table(rows: int, dim: int) -> np.ndarray:
-    """Give zeros whose rows are padded to whole registers and start on register boundaries. The padding stays zero."""
+    """Return float32 zeros `(rows, dim rounded up to whole registers)` with aligned rows. The padding stays zero."""
     width = -(-dim // LANES) * LANES
-    memory = np.zeros(rows * width + _CACHE_LINE, _F)
+    memory = np.zeros(rows * width + _CACHE_LINE, np.float32)
     start = -memory.ctypes.data // memory.itemsize % _CACHE_LINE
     return memory[start : start + rows * width].reshape(rows, width)
 
 
 @kernel
-def alias_table(shares: np.ndarray) -> np.ndarray:
-    """Prepare draws in constant time (Walker's method) from `shares`, whose mean is 1 and which this uses up.
+def alias_table(weights: np.ndarray) -> np.ndarray:
+    """Return a table `(vocabulary,)` for sampling in constant time by Walker's alias method.
 
-    Entry `i` is the word to take in place of `i`, plus, as its fraction, the chance of keeping `i`.
+    `weights` `(vocabulary,)` must have mean 1, and is overwritten. The integer part of entry `i` is the alias of word
+    `i`, and its fraction is the probability of drawing `i` and not the alias.
     """
-    table = np.arange(len(shares)).astype(np.float64)
-    small, large = list(np.flatnonzero(shares < 1)), list(np.flatnonzero(shares >= 1))
+    table = np.arange(len(weights)).astype(np.float64)
+    small, large = list(np.flatnonzero(weights < 1)), list(np.flatnonzero(weights >= 1))
     while small and large:
-        poor, rich = small.pop(), large[-1]
-        table[poor] = rich + min(shares[poor], 1 - 1e-7)
-        shares[rich] -= 1 - shares[poor]
-        if shares[rich] < 1:
+        light, heavy = small.pop(), large[-1]
+        table[light] = heavy + min(weights[light], 1 - 1e-7)
+        weights[heavy] -= 1 - weights[light]
+        if weights[heavy] < 1:
             small.append(large.pop())
     return table
 
@@ -56,36 +55,41 @@ def alias_table(shares: np.ndarray) -> np.ndarray:
 def draw_windows(
     ids: np.ndarray, start: int, stop: int, keep: np.ndarray, window: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Thin `ids` out, keeping each word by its chance in `keep`, and draw a window round the words of `start:stop`.
+    """Subsample the int32 `ids` `(length,)`, and draw a context window for each word kept of `ids[start:stop]`.
 
-    Returns the words that are left, and for each window its first position among them, its middle and its end.
+    `keep` `(vocabulary,)` is each word's probability of being kept. Returns the kept ids `(kept,)` and the windows
+    `(windows, 3)`: the first position, the center and the end of each, as indices into the kept ids.
     """
     words, sentences = np.empty(len(ids), np.int32), np.empty(len(ids), np.int32)
     count = sentence = first = last = 0
     for position in range(len(ids)):
         word = ids[position]
-        # Whether a word stays cannot be predicted, so write it in any case and do not branch.
+        if max(word, 0) >= len(keep):
+            raise ValueError("a word's id is outside the vocabulary")
+        # A branch on whether the word is kept would be mispredicted, so always write it.
         words[count], sentences[count] = word, sentence
         sentence += word == SENTENCE_END
         count += (word >= 0) & (rng.random() < keep[max(word, 0)])
         first, last = count if position < start else first, count if position < stop else last
     windows = np.empty((last - first, 3), np.int32)
     drawn = 0
-    for middle in range(first, last):
-        reach = 1 + int(rng.random() * window)
-        left, right = max(middle - reach, 0), min(middle + reach, count - 1)
-        while sentences[left] != sentences[middle]:
+    for center in range(first, last):
+        radius = 1 + int(rng.random() * window)
+        left, right = max(center - radius, 0), min(center + radius, count - 1)
+        while sentences[left] != sentences[center]:
             left += 1
-        while sentences[right] != sentences[middle]:
+        while sentences[right] != sentences[center]:
             right -= 1
-        windows[drawn, 0], windows[drawn, 1], windows[drawn, 2] = left, middle, right + 1
+        windows[drawn, 0], windows[drawn, 1], windows[drawn, 2] = left, center, right + 1
         drawn += right > left
     return words[:count], windows[:drawn]
 
 
 @kernel
 def draw_negatives(aliases: np.ndarray, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw word ids from an `alias_table`."""
+    """Return int32 word ids `(rows, columns)`, drawn from an `alias_table`."""
+    if len(aliases) == 0:
+        raise ValueError("there are no words to draw from")
     drawn = np.empty(rows * columns, np.int32)
     for index in range(len(drawn)):
         point = rng.random() * len(aliases)
@@ -93,6 +97,26 @@ def draw_negatives(aliases: np.ndarray, rows: int, columns: int, rng: np.random.
         alias = np.uint32(aliases[word])
         drawn[index] = word if point - word < aliases[word] - alias else alias
     return drawn.reshape(rows, columns)
+
+
+@kernel
+def _check_batch(
+    vectors: np.ndarray, contexts: np.ndarray, words: np.ndarray, windows: np.ndarray, negatives: np.ndarray
+) -> None:
+    """Refuse arguments of `descend` that would index out of bounds."""
+    if vectors.shape != contexts.shape or vectors.shape[1] % LANES:
+        raise ValueError("the vectors and the contexts must be two tables of one shape from new_table")
+    if windows.shape[1] != 3 or len(negatives) != len(windows):
+        raise ValueError("each window needs three positions and one row of negatives")
+    invalid = False
+    for index in range(len(words)):
+        invalid |= (words[index] < 0) | (words[index] >= len(vectors))
+    for index in range(len(windows)):
+        invalid |= not 0 <= windows[index, 0] <= windows[index, 1] < windows[index, 2] <= len(words)
+        for column in range(negatives.shape[1]):
+            invalid |= (negatives[index, column] < 0) | (negatives[index, column] >= len(vectors))
+    if invalid:
+        raise ValueError("a word's id or a window's position is out of range")
 
 
 @kernel
@@ -105,85 +129,77 @@ def descend(
     first_rate: float,
     last_rate: float,
 ) -> tuple[float, int]:
-    """Take a gradient step on each window, in place on two `new_table`s. Gives the summed loss and the number of pairs.
+    """Take one SGD step for each window, in place. Return the summed loss and the number of word pairs.
 
-    The learning rate moves from `first_rate` to `last_rate`. Threads run this on the same tables without a lock.
+    `vectors` and `contexts` `(vocabulary, width)` are from `new_table`, `words` `(kept,)` and `windows` `(windows, 3)`
+    from `draw_windows`, and `negatives` is `(windows, negatives)`. The learning rate moves linearly from `first_rate`
+    to `last_rate`. Threads run this on the same tables without a lock (Hogwild).
     """
-    width, drawn = vectors.shape[1], negatives.shape[1]
+    _check_batch(vectors, contexts, words, windows, negatives)
+    width, samples = vectors.shape[1], negatives.shape[1]
     neighbours, targets = np.empty(_GROUP, np.int64), np.empty(_TILE, np.int64)
-    scores, signs = np.zeros(_GROUP * _SLOTS, _F), np.zeros(_SLOTS, _F)
+    scores, signs = np.zeros(_GROUP * _SLOTS, np.float32), np.zeros(_SLOTS, np.float32)
     loss, pairs = 0.0, 0
     for index in range(len(windows)):
-        if index + _AHEAD < len(windows):
-            _fetch(vectors, words[windows[index + _AHEAD, 2] - 1])
-            _fetch(contexts, words[windows[index + _AHEAD, 1]])
-        position, middle, end = windows[index, 0], windows[index, 1], windows[index, 2]
-        word, rate = words[middle], _F(first_rate + (last_rate - first_rate) * index / len(windows))
+        if index + _PREFETCH_DISTANCE < len(windows):
+            _prefetch_row(vectors, words[windows[index + _PREFETCH_DISTANCE, 2] - 1])
+            _prefetch_row(contexts, words[windows[index + _PREFETCH_DISTANCE, 1]])
+        position, center, end = windows[index, 0], windows[index, 1], windows[index, 2]
+        word, rate = words[center], np.float32(first_rate + (last_rate - first_rate) * index / len(windows))
         while position < end:
-            position, count = _next_group(words, position, middle, end, width, neighbours)
-            for tile in range(-1, drawn, _TILE):
+            position, count = _next_group(words, position, center, end, width, neighbours)
+            for tile in range(-1, samples, _TILE):
                 for slot in range(_TILE):
                     column, target = tile + slot, word
-                    if 0 <= column < drawn:
+                    if 0 <= column < samples:
                         target = negatives[index, column]
-                        _fetch(contexts, negatives[min(index + 1, len(windows) - 1), column])
+                        _prefetch_row(contexts, negatives[min(index + 1, len(windows) - 1), column])
                     # 1 for the true word, -1 for a negative, 0 for a spare slot or a negative that is the true word.
-                    targets[slot], signs[slot] = target * width, _F(column < 0) - _F(target != word)
-                _score(vectors, contexts, neighbours, count, targets, scores)
-                loss += _to_steps(scores, count, signs, rate)
-                _step(vectors, contexts, neighbours, count, targets, scores)
+                    targets[slot], signs[slot] = target * width, np.float32(column < 0) - np.float32(target != word)
+                _dot_products(vectors, contexts, neighbours, count, targets, scores)
+                loss += _scores_to_steps(scores, count, signs, rate)
+                _apply_steps(vectors, contexts, neighbours, count, targets, scores)
             pairs += count
     return loss, pairs
 
 
 @inline
-def _next_group(words: np.ndarray, start: int, middle: int, end: int, width: int, rows: np.ndarray) -> tuple[int, int]:
-    """Write where the vectors of the next neighbours start. Gives the position after them, and their number.
+def _next_group(words: np.ndarray, start: int, center: int, end: int, width: int, rows: np.ndarray) -> tuple[int, int]:
+    """Write the next neighbours' flat offsets into `rows` `(_GROUP,)`. Return the next position and their number.
 
     The steps of a group are all computed before any is taken, so those of a repeated word would add up and overshoot:
     a line of dashes would make the vectors explode. A repeat therefore starts a new group.
     """
     count = 0
     for position in range(start, end):
-        if position != middle:
-            row, ends = words[position] * width, count == _GROUP
+        if position != center:
+            row, is_full = words[position] * width, count == _GROUP
             for earlier in range(count):
-                ends |= rows[earlier] == row
-            if ends:
+                is_full |= rows[earlier] == row
+            if is_full:
                 return position, count
             rows[count] = row
             count += 1
     return end, count
 
 
-@intrinsic
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to bring an element into the cache, for writing."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        address, flag = builder.bitcast(address, cgutils.voidptr_t), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, flag(1), flag(3), flag(1)])
-
-    return types.void(array, types.intp), generate
-
-
 @inline
-def _fetch(table: np.ndarray, row: int) -> None:
+def _prefetch_row(table: np.ndarray, row: int) -> None:
     for at in range(0, table.shape[1], _CACHE_LINE):
-        _prefetch(table, row * table.shape[1] + at)
+        prefetch(table, row * table.shape[1] + at)
 
 
 @inline
-def _score(
+def _dot_products(
     vectors: np.ndarray, contexts: np.ndarray, rows: np.ndarray, count: int, targets: np.ndarray, scores: np.ndarray
 ) -> None:
-    """Write the dot product of each neighbour with each target."""
+    """Write the dot products of the neighbours `rows[:count]` with `targets` `(_TILE,)`, both flat offsets.
+
+    `scores` is flat `(_GROUP, _SLOTS)`.
+    """
     t0, t1, t2, t3, t4, t5 = targets[0], targets[1], targets[2], targets[3], targets[4], targets[5]
     for row in range(count):
-        s0 = s1 = s2 = s3 = s4 = s5 = splat(_F(0), LANES)
+        s0 = s1 = s2 = s3 = s4 = s5 = splat(np.float32(0), LANES)
         for at in range(0, vectors.shape[1], LANES):
             x = load(vectors, rows[row] + at, LANES)
             s0 += x * load(contexts, t0 + at, LANES)
@@ -193,14 +209,17 @@ def _score(
             s4 += x * load(contexts, t4 + at, LANES)
             s5 += x * load(contexts, t5 + at, LANES)
         to = row * _SLOTS
-        scores[to], scores[to + 1], scores[to + 2] = total(s0), total(s1), total(s2)
-        scores[to + 3], scores[to + 4], scores[to + 5] = total(s3), total(s4), total(s5)
+        scores[to], scores[to + 1], scores[to + 2] = reduce_sum(s0), reduce_sum(s1), reduce_sum(s2)
+        scores[to + 3], scores[to + 4], scores[to + 5] = reduce_sum(s3), reduce_sum(s4), reduce_sum(s5)
 
 
 @inline
-def _to_steps(scores: np.ndarray, count: int, signs: np.ndarray, rate: float) -> float:
-    """Replace each score by `-rate` times the derivative of its loss, `log(1 + exp(-sign * score))`. Gives the loss."""
-    sign, loss = load(signs, 0, _SLOTS), splat(_F(0), _SLOTS)
+def _scores_to_steps(scores: np.ndarray, count: int, signs: np.ndarray, rate: float) -> float:
+    """Replace each score by its step size: `-rate` times the derivative of `log(1 + exp(-sign * score))`.
+
+    `scores` is flat `(count, _SLOTS)` and `signs` `(_SLOTS,)`. Returns the summed loss.
+    """
+    sign, loss = load(signs, 0, _SLOTS), splat(np.float32(0), _SLOTS)
     for row in range(count):
         margin = load(scores, row * _SLOTS, _SLOTS) * sign
         # exp(x) as exp(x / 32) ** 32, the inner one by its series.
@@ -212,29 +231,23 @@ def _to_steps(scores: np.ndarray, count: int, signs: np.ndarray, rate: float) ->
         # log(1 + exp(-|margin|)) is 2 atanh(z), and z is at most 1/3.
         z = minimum(odds, 1) / (2 * maximum(odds, 1) + minimum(odds, 1))
         loss += z * (2 + z * z * (2 / 3 + z * z * (2 / 5 + z * z * (2 / 7)))) - minimum(margin, 0)
-    return total(loss * sign * sign)
+    return reduce_sum(loss * sign * sign)
 
 
 @inline
-def _step(
+def _apply_steps(
     vectors: np.ndarray, contexts: np.ndarray, rows: np.ndarray, count: int, targets: np.ndarray, steps: np.ndarray
 ) -> None:
-    """Move each neighbour along the targets, and each target along the neighbours, by `steps`."""
+    """Move each neighbour along the targets, and each target along the neighbours, by `steps` `(count, _SLOTS)`."""
     t0, t1, t2, t3, t4, t5 = targets[0], targets[1], targets[2], targets[3], targets[4], targets[5]
     for at in range(0, vectors.shape[1], LANES):
         c0, c1, c2 = load(contexts, t0 + at, LANES), load(contexts, t1 + at, LANES), load(contexts, t2 + at, LANES)
         c3, c4, c5 = load(contexts, t3 + at, LANES), load(contexts, t4 + at, LANES), load(contexts, t5 + at, LANES)
-        d0 = d1 = d2 = d3 = d4 = d5 = splat(_F(0), LANES)
+        d0 = d1 = d2 = d3 = d4 = d5 = splat(np.float32(0), LANES)
         for row in range(count):
-            x, of = load(vectors, rows[row] + at, LANES), row * _SLOTS
-            g0, g1, g2, g3, g4, g5 = (
-                steps[of],
-                steps[of + 1],
-                steps[of + 2],
-                steps[of + 3],
-                steps[of + 4],
-                steps[of + 5],
-            )
+            x, first = load(vectors, rows[row] + at, LANES), row * _SLOTS
+            g0, g1, g2 = steps[first], steps[first + 1], steps[first + 2]
+            g3, g4, g5 = steps[first + 3], steps[first + 4], steps[first + 5]
             store(vectors, rows[row] + at, x + c0 * g0 + c1 * g1 + c2 * g2 + c3 * g3 + c4 * g4 + c5 * g5)
             d0, d1, d2, d3, d4, d5 = d0 + x * g0, d1 + x * g1, d2 + x * g2, d3 + x * g3, d4 + x * g4, d5 + x * g5
         # Loaded again, because two targets may be one word.
@@ -247,5 +260,5 @@ def _step(
 
 
 @inline
-def _add(table: np.ndarray, at: int, change: Any) -> None:
-    store(table, at, load(table, at, LANES) + change)
+def _add(table: np.ndarray, at: int, update: Any) -> None:
+    store(table, at, load(table, at, LANES) + update)

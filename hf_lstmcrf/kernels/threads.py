@@ -1,59 +1,73 @@
-"""Running kernels on several threads."""
+"""Running kernels on as many threads as torch is set to use."""
 
 import ctypes
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import torch
 
-
-def count_parts(work: int, grain: int) -> int:
-    """Give the number of threads that `work` is worth, if each should get `grain` of it."""
-    return max(1, min(torch.get_num_threads(), work // grain))
+_Callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
-_Job = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+def count_threads(work: int, min_work_per_thread: int) -> int:
+    """Return the number of threads that `work` is worth, from 1 to torch's setting."""
+    return max(1, min(torch.get_num_threads(), work // min_work_per_thread))
 
 
 @cache
-def _openmp() -> Any:
-    start = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-    if start is not None:
-        start.argtypes, start.restype = [_Job, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint], None
-    return start
+def _find_openmp() -> Any:
+    """Return the function that starts a parallel region in torch's OpenMP runtime, or None if it is out of reach."""
+    if sys.platform != "linux":
+        return None
+    start_region = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    if start_region is not None:
+        start_region.argtypes = [_Callback, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
+        start_region.restype = None
+    return start_region
 
 
-def run_parts(function: Callable[[int], Any], parts: int, parallel: bool = True) -> list[Any]:
-    """Give `[function(0), function(1), ...]`, computed side by side. `function` should release the GIL.
+@lru_cache(maxsize=1)
+def _thread_pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="hf-lstmcrf")
+
+
+def parallel_map(function: Callable[[int], Any], tasks: int, parallel: bool = True) -> list[Any]:
+    """Return `[function(0), ..., function(tasks - 1)]`, computed in parallel. `function` should release the GIL.
 
     Torch's OpenMP threads spin for milliseconds after each operation, and would take the cores from any other pool.
-    So the work goes to those very threads, wherever torch's runtime lets us in.
+    So the tasks run on those same threads where possible, and on a thread pool elsewhere.
     """
     threads = torch.get_num_threads()
-    if parts == 1 or threads == 1 or not parallel:
-        return [function(part) for part in range(parts)]
-    if _openmp() is None:
-        with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(function, range(parts)))
+    if tasks == 1 or threads == 1 or not parallel:
+        return [function(task) for task in range(tasks)]
+    start_region = _find_openmp()
+    if start_region is None:
+        return list(_thread_pool(threads).map(function, range(tasks)))
 
-    waiting, results, errors = iter(range(parts)), [None] * parts, []
+    pending, results, errors = iter(range(tasks)), [None] * tasks, []
 
-    def work(_: Any) -> None:
+    def worker(_: Any) -> None:
         try:
-            for part in waiting:
-                results[part] = function(part)
+            for task in pending:
+                results[task] = function(task)
         except BaseException as error:  # ctypes would print and drop it, Ctrl-C included
             errors.append(error)
 
-    _openmp()(_Job(work), None, threads, 0)
+    start_region(_Callback(worker), None, threads, 0)
     if errors:
         raise errors[0]
     return results
 
 
+def _reset_after_fork() -> None:
+    """Threads do not survive a fork, and a child that waited for them would hang."""
+    torch.set_num_threads(1)
+    _thread_pool.cache_clear()
+
+
 if hasattr(os, "register_at_fork"):
-    # OpenMP's threads do not survive a fork, and a child that waits for them hangs.
-    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+    os.register_at_fork(after_in_child=_reset_after_fork)

@@ -1,11 +1,16 @@
-"""A linear-chain conditional random field (Lafferty et al., 2001): its algorithms in portable torch, and a layer."""
+"""A linear-chain conditional random field (Lafferty et al., 2001): its algorithms in portable torch, and a layer.
 
-from collections.abc import Sequence
+The functions take flat `emissions` `(positions, states)`, and a `Packing` that says which rows form each sequence.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from .batch import Packing
 from .ops import at_least_float32, operation, to_array
@@ -13,11 +18,21 @@ from .schemes import IGNORE_INDEX, legal_transitions, marks_spans, split_tag
 
 # Stands for -inf, whose gradients are NaN. No sum of real scores comes near it.
 IMPOSSIBLE = -1e30
-NO_PATH = "a sequence has no possible path: its scores are NaN, or -inf on every legal path"
+NO_PATH = "a sequence has no possible path: a score is NaN or inf, or every legal path scores -inf"
+
+# The most (sequence, state, state) scores that are computed at once, and that autograd may keep for a batch.
+_MAX_CHUNK_SCORES, _MAX_SAVED_SCORES = 2**23, 2**25
 
 
 class ChainScores(NamedTuple):
-    """A linear chain's scores. `transitions[i, j]` is for tag `j` after tag `i`; `legal` is `legal_transitions`."""
+    """The scores of a linear chain.
+
+    Attributes:
+        start: `(states,)`, the score of each state at the first position.
+        transitions: `(states, states)`, where `transitions[i, j]` is for state `j` directly after state `i`.
+        end: `(states,)`, the score of each state at the last position.
+        legal: `(states + 1, states + 1)`, from `legal_transitions`.
+    """
 
     start: Tensor
     transitions: Tensor
@@ -25,183 +40,233 @@ class ChainScores(NamedTuple):
     legal: np.ndarray
 
 
-class _Steps:
+class _TimeMajorBatch:
     """A batch in the order of a `PackedSequence`: step `t` holds the first `sizes[t]` sequences, longest first."""
 
-    def __init__(self, emissions: Tensor, chain: ChainScores, layout: Packing) -> None:
-        rows, sequences, self.sizes = layout.by_time
-        self.rows, self.sequences = (torch.as_tensor(each, device=emissions.device) for each in (rows, sequences))
-        self.emissions = emissions[self.rows].clamp_min(IMPOSSIBLE)
+    def __init__(self, emissions: Tensor, chain: ChainScores, packing: Packing) -> None:
+        rows, sequences, self.sizes = packing.by_time
+        self.rows, self.sequences = (torch.as_tensor(ids, device=emissions.device) for ids in (rows, sequences))
         legal = torch.as_tensor(chain.legal, device=emissions.device)
-        self.start, self.transitions, self.end = (
+        self.start, self.transitions, end = (
             scores.to(emissions.dtype).clamp_min(IMPOSSIBLE).masked_fill(~allowed, IMPOSSIBLE)
             for scores, allowed in zip(chain[:3], (legal[-1, :-1], legal[:-1, :-1], legal[:-1, -1]), strict=True)
         )
-        last = np.isin(rows, layout.rows[layout.offsets[1:][layout.longest_first] - 1])
-        self.is_last = torch.as_tensor(last, device=emissions.device)
+        is_last = np.isin(rows, packing.rows[packing.offsets[1:][packing.longest_first] - 1])
+        self.is_last = torch.as_tensor(is_last, device=emissions.device)
         # With the end scores as part of the last emission, every step is alike.
-        self.emissions = self.emissions + self.is_last[:, None] * self.end
+        self.emissions = emissions[self.rows].clamp_min(IMPOSSIBLE) + self.is_last[:, None] * end
+        self._recompute = torch.is_grad_enabled() and len(rows) * self.transitions.numel() > _MAX_SAVED_SCORES
 
-    def forward(self, emissions: Tensor, best: bool = False) -> tuple[Tensor, Tensor]:
-        """Give each row's forward scores less their maximum, and that maximum. `best` takes max in place of sum."""
-        scores: list[Tensor] = []
+    def _step(self, scores: Tensor, transitions: Tensor, reduce: Callable[..., Tensor]) -> Tensor:
+        """Return `reduce` over `i` of `scores[..., i] + transitions[i, j]`, in bounded memory."""
+
+        def advance(chunk: Tensor, transitions: Tensor) -> Tensor:
+            return reduce(chunk[..., None] + transitions, -2)
+
+        size = max(1, _MAX_CHUNK_SCORES // (scores.shape[1:].numel() * len(transitions)))
+        if self._recompute:
+            return torch.cat([checkpoint(advance, x, transitions, use_reentrant=False) for x in scores.split(size)])
+        if len(scores) > size:
+            return torch.cat([advance(chunk, transitions) for chunk in scores.split(size)])
+        return advance(scores, transitions)
+
+    def forward(self, emissions: Tensor, reduce: Callable[..., Tensor] = torch.logsumexp) -> tuple[Tensor, Tensor]:
+        """Return the forward scores `(rows, ..., states)` less each row's maximum, and those maxima `(rows, ...)`."""
+        alphas: list[Tensor] = []
         shifts = []
         for step in emissions.split(self.sizes):
-            reached = self.start
-            if scores:
-                moves = scores[-1][: len(step), ..., None] + self.transitions
-                reached = moves.amax(-2) if best else moves.logsumexp(-2)
-            reached = reached + step
-            shifts.append(reached.detach().amax(-1, keepdim=True))
-            scores.append(reached - shifts[-1])
-        return torch.cat(scores), torch.cat(shifts).squeeze(-1)
+            alpha = step + (self._step(alphas[-1][: len(step)], self.transitions, reduce) if alphas else self.start)
+            shifts.append(alpha.detach().amax(-1, keepdim=True))
+            alphas.append(alpha - shifts[-1])
+        return torch.cat(alphas), torch.cat(shifts).squeeze(-1)
 
-    def possible(self, best: bool = False) -> Tensor:
-        """Give `forward`'s scores of the batch itself, which must have a path through each sequence."""
-        scores, shifts = self.forward(self.emissions, best)
-        if not (shifts > IMPOSSIBLE / 2).all():
+    def checked_forward(self, reduce: Callable[..., Tensor] = torch.logsumexp) -> Tensor:
+        """Return the batch's own forward scores `(rows, states)`, or raise `ValueError` if a sequence has no path."""
+        alphas, shifts = self.forward(self.emissions, reduce)
+        if not (shifts.abs() < -IMPOSSIBLE / 2).all():
             raise ValueError(NO_PATH)
-        return scores
+        return alphas
 
     def backward(self) -> Tensor:
-        """Give, up to a constant a row, the log-sum over all that follows each tag."""
-        scores = []
-        after = self.emissions[:0]
+        """Return the backward scores `(rows, states)`, up to a constant for each row."""
+        betas = []
+        following = self.emissions[:0]
         for step in reversed(self.emissions.split(self.sizes)):
-            rest = (self.transitions + after[:, None]).logsumexp(-1)
-            scores.append(torch.cat([rest, torch.zeros_like(step[len(rest) :])]))
-            after = scores[-1] + step
-            after = after - after.detach().amax(-1, keepdim=True)
-        return torch.cat(scores[::-1])
+            beta = self._step(following, self.transitions.T, torch.logsumexp)
+            betas.append(torch.cat([beta, torch.zeros_like(step[len(beta) :])]))
+            following = betas[-1] + step
+            following = following - following.detach().amax(-1, keepdim=True)
+        return torch.cat(betas[::-1])
 
 
 @operation
-def crf_loss(emissions: Tensor, chain: ChainScores, layout: Packing, labels: np.ndarray, owners: np.ndarray) -> Tensor:
-    """Give each sequence's loss, as `crf_ops.negative_log_likelihood` describes it, or infinity."""
-    check_label_ids(labels[layout.rows], owners.max() + 1)
+def crf_loss(
+    emissions: Tensor, chain: ChainScores, packing: Packing, labels: np.ndarray, state_to_label: np.ndarray
+) -> Tensor:
+    """The operation behind `negative_log_likelihood`, for a batch that is not empty."""
+    check_label_ids(labels[packing.rows], state_to_label.max() + 1)
     emissions = emissions.flatten(0, -2)
-    steps = _Steps(emissions, chain, layout)
-    known = labels[layout.by_time[0], None]
-    barred = torch.as_tensor((known != IGNORE_INDEX) & (known != owners), device=emissions.device)
-    scores, shifts = steps.forward(torch.stack([steps.emissions, steps.emissions.masked_fill(barred, IMPOSSIBLE)], 1))
-    sums = shifts + steps.is_last[:, None] * scores.logsumexp(-1)
+    batch = _TimeMajorBatch(emissions, chain, packing)
+    gold = labels[packing.by_time[0], None]
+    disagrees = torch.as_tensor((gold != IGNORE_INDEX) & (gold != state_to_label), device=emissions.device)
+    # One pass sums over all paths, and over those that agree with the labels.
+    both = torch.stack([batch.emissions, batch.emissions.masked_fill(disagrees, IMPOSSIBLE)], 1)
+    alphas, shifts = batch.forward(both)
+    log_sums = shifts + batch.is_last[:, None] * alphas.logsumexp(-1)
     # The difference is taken step by step, since the two totals can be large and nearly equal.
-    losses = emissions.new_zeros(len(layout.lengths)).index_add(0, steps.sequences, sums[:, 0] - sums[:, 1])
+    losses = emissions.new_zeros(len(packing.lengths)).index_add(0, batch.sequences, log_sums[:, 0] - log_sums[:, 1])
     losses = losses - losses.detach().clamp_max(0)
     if (impossible := to_array(losses) > -IMPOSSIBLE / 2).any():
         raise ValueError(
-            f"the labels of sequence {impossible.argmax()} need a transition or an emission that is barred"
+            f"the labels of sequence {impossible.argmax()} need a transition or an emission that is forbidden"
         )
     return losses
 
 
 @operation
 @torch.no_grad()
-def viterbi(emissions: Tensor, chain: ChainScores, layout: Packing, leads: np.ndarray | None) -> Tensor:
-    """Give each row's tag on its sequence's best path."""
-    steps = _Steps(emissions, chain, layout)
-    tags = [steps.rows[:0]]
-    for scores in reversed(steps.possible(best=True).split(steps.sizes)):
-        scores[: len(tags[-1])] += steps.transitions.T[tags[-1]]
-        tags.append(scores.argmax(-1))
-    return steps.rows.new_full((len(emissions),), IGNORE_INDEX).index_copy(0, steps.rows, torch.cat(tags[::-1]))
+def viterbi(emissions: Tensor, chain: ChainScores, packing: Packing, margins: np.ndarray | None) -> Tensor:
+    """The operation behind `best_path`, for a batch that is not empty."""
+    batch = _TimeMajorBatch(emissions, chain, packing)
+    states = [batch.rows[:0]]
+    for scores in reversed(batch.checked_forward(torch.amax).split(batch.sizes)):
+        scores[: len(states[-1])] += batch.transitions.T[states[-1]]
+        states.append(scores.argmax(-1))
+    return batch.rows.new_full((len(emissions),), IGNORE_INDEX).index_copy(0, batch.rows, torch.cat(states[::-1]))
 
 
 @operation
-def marginals(emissions: Tensor, chain: ChainScores, layout: Packing, path: Tensor | None) -> tuple[Tensor, Tensor]:
-    """Give the marginals and, along `path`, each tag's probability given the tag before it."""
-    steps = _Steps(emissions, chain, layout)
-    rest = steps.backward()
-    found = (steps.possible() + rest).softmax(-1)
-    follows = emissions.new_zeros(len(emissions))
+def marginals(emissions: Tensor, chain: ChainScores, packing: Packing, path: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The operation behind `probabilities`, for a batch that is not empty."""
+    batch = _TimeMajorBatch(emissions, chain, packing)
+    betas = batch.backward()
+    posteriors = (batch.checked_forward() + betas).softmax(-1)
+    conditionals = emissions.new_zeros(len(emissions))
     if path is not None:
-        tags = path[steps.rows]
-        moves = torch.cat([steps.start.expand(steps.sizes[0], -1), steps.transitions[tags[~steps.is_last]]])
-        follows[steps.rows] = (moves + steps.emissions + rest).detach().softmax(-1).gather(1, tags[:, None])[:, 0]
-    return torch.zeros_like(emissions).index_copy(0, steps.rows, found), follows
+        states = path[batch.rows]
+        incoming = torch.cat([batch.start.expand(batch.sizes[0], -1), batch.transitions[states[~batch.is_last]]])
+        given_previous = (incoming + batch.emissions + betas).detach().softmax(-1)
+        conditionals[batch.rows] = given_previous.gather(1, states[:, None])[:, 0]
+    return torch.zeros_like(emissions).index_copy(0, batch.rows, posteriors), conditionals
+
+
+def _extend_best_paths(scores: Tensor, transitions: Tensor) -> tuple[Tensor, Tensor]:
+    """Take one step of k-best Viterbi from `scores` `(sequences, states, k)`, sorted along `k`.
+
+    Returns the k best scores into each state and their int32 backpointers `state * k + rank`, both in that shape.
+    """
+    sequences, states, count = scores.shape
+    best, backpointers = torch.empty_like(scores), torch.empty_like(scores, dtype=torch.int32)
+    # The k best paths into a state come from its k best predecessors.
+    width, incoming = min(states, count), transitions.T.contiguous()
+    targets = max(1, _MAX_CHUNK_SCORES // max(states, width * count))
+    size = max(1, targets // states)
+    for first, first_target in product(range(0, sequences, size), range(0, states, targets)):
+        cells = slice(first, first + size), slice(first_target, first_target + targets)
+        chunk, moves = scores[cells[0]], incoming[cells[1]]
+        sources = (chunk[:, None, :, 0] + moves).topk(width).indices
+        candidates = chunk[torch.arange(len(chunk), device=chunk.device)[:, None, None], sources]
+        candidates += moves.expand(len(chunk), -1, -1).gather(2, sources)[..., None]
+        best[cells], indices = candidates.flatten(2).topk(count)
+        backpointers[cells] = sources.gather(2, indices // count) * count + indices % count
+    return best, backpointers
 
 
 @torch.no_grad()
-def best_paths(emissions: Tensor, chain: ChainScores, layout: Packing, count: int) -> tuple[Tensor, Tensor]:
-    """Give the best paths `(count, rows)`, the best first, and which of them exist `(count, sequences)`.
+def best_paths(emissions: Tensor, chain: ChainScores, packing: Packing, count: int) -> tuple[Tensor, Tensor]:
+    """Return each sequence's `count` best paths `(count, positions)`, best first, and which exist `(count, sequences)`.
 
-    This is Viterbi with `count` scores a tag. A cell is a tag and a rank, numbered `tag * count + rank`.
+    Raises:
+        ValueError: If a sequence has no possible path.
     """
-    steps = _Steps(emissions, chain, layout)
-    steps.possible(best=True)
-    scores: list[Tensor] = []
-    sources: list[Tensor] = []
-    for step in steps.emissions.split(steps.sizes):
-        if scores:
-            moves = scores[-1][: len(step), None] + steps.transitions.T[:, :, None]
-            reached, cells = moves.flatten(2).topk(count)
-            sources.append(cells.flatten(1))
-        else:
-            reached = step.new_full((*step.shape, count), IMPOSSIBLE)
-            reached[..., 0] = steps.start
-        reached = reached + step[..., None]
-        scores.append(reached - reached.amax((1, 2), keepdim=True))
+    best_path(emissions, chain, packing)  # raises if there is none
+    batch = _TimeMajorBatch(emissions, chain, packing)
+    scores = emissions.new_full((batch.sizes[0], len(batch.start), count), IMPOSSIBLE)
+    scores[..., 0] = batch.start
+    backpointers, endings = [], []
+    for step, continuing in zip(batch.emissions.split(batch.sizes), [*batch.sizes[1:], 0], strict=True):
+        scores += step[..., None]
+        scores -= scores.amax((1, 2), keepdim=True)
+        endings.append(scores[continuing:].flatten(1).topk(count))
+        scores, pointers = _extend_best_paths(scores[:continuing], batch.transitions)
+        backpointers.append(pointers.flatten(1))
 
-    cells = steps.rows.new_zeros(0, count)
-    tags, exists = [], []
-    for time in reversed(range(len(scores))):
-        totals, ending = scores[time][len(cells) :].flatten(1).topk(count)
-        cells = torch.cat([cells, ending])
-        tags.append(cells // count)
-        exists.append(totals > IMPOSSIBLE / 2)
-        cells = sources[time - 1].gather(1, cells) if time else cells
-    paths = steps.rows.new_zeros(len(emissions), count).index_copy(0, steps.rows, torch.cat(tags[::-1]))
-    found = steps.is_last.new_zeros(len(layout.lengths), count)
-    found[steps.sequences[: steps.sizes[0]]] = torch.cat(exists)
-    return paths.T, found.T
+    cells, states = batch.rows.new_zeros(0, count), []
+    for pointers, ending in zip(backpointers[::-1], endings[::-1], strict=True):
+        cells = torch.cat([pointers.gather(1, cells).long(), ending.indices])
+        states.append(cells // count)
+    paths = batch.rows.new_zeros(len(emissions), count).index_copy(0, batch.rows, torch.cat(states[::-1]))
+    exists = batch.is_last.new_zeros(len(packing.lengths), count)
+    exists[batch.sequences[: batch.sizes[0]]] = torch.cat([ending.values for ending in endings[::-1]]) > IMPOSSIBLE / 2
+    return paths.T, exists.T
 
 
 def check_label_ids(labels: np.ndarray, count: int) -> None:
-    """Refuse an id that is neither one of `count` labels nor -100."""
+    """Raise `ValueError` for an id that is neither one of `count` labels nor -100."""
     wrong = (labels >= count) | ((labels < 0) & (labels != IGNORE_INDEX))
     if wrong.any():
         raise ValueError(f"label {labels[wrong][0]} is neither between 0 and {count - 1} nor {IGNORE_INDEX} (unknown)")
 
 
+def _check_states(emissions: Tensor, chain: ChainScores) -> None:
+    if (width := emissions.shape[-1]) != len(chain.legal) - 1:
+        raise ValueError(
+            f"the emissions have {width} scores a position, but the CRF has {len(chain.legal) - 1} states: "
+            "to give a tagger other labels, call set_labels and do not replace its classifier"
+        )
+
+
 def negative_log_likelihood(
-    emissions: Tensor, chain: ChainScores, layout: Packing, labels: np.ndarray, owners: np.ndarray
+    emissions: Tensor, chain: ChainScores, packing: Packing, labels: np.ndarray, state_to_label: np.ndarray
 ) -> Tensor:
-    """Give, for each sequence, minus the log-probability of the paths that agree with `labels[row]`.
+    """Return minus the log-probability `(sequences,)` of the paths that agree with `labels` `(positions,)`.
 
-    A tag agrees with the label `owners[tag]`, and with -100.
+    A state agrees with the label `state_to_label[state]`, and with -100.
+
+    Raises:
+        ValueError: If a label is out of range, or no path agrees with a sequence's labels.
     """
-    if len(layout.rows) == 0:
+    _check_states(emissions, chain)
+    if len(packing.rows) == 0:
         # Still a function of every score, as distributed training needs.
-        return sum(each[:0].sum() for each in (emissions, *chain[:3])) + emissions.new_zeros(len(layout.lengths))
-    return crf_loss(emissions, chain, layout, labels, owners)
+        zero = sum(scores[:0].sum() for scores in (emissions, *chain[:3]))
+        return zero + emissions.new_zeros(len(packing.lengths))
+    return crf_loss(emissions, chain, packing, labels, state_to_label)
 
 
-def best_path(emissions: Tensor, chain: ChainScores, layout: Packing, leads: np.ndarray | None = None) -> Tensor:
-    """Give each row's tag on its sequence's best path, and -100 for a row of no sequence.
+def best_path(emissions: Tensor, chain: ChainScores, packing: Packing, margins: np.ndarray | None = None) -> Tensor:
+    """Return each position's state on its sequence's Viterbi path, and -100 for a position in no sequence.
 
-    The kernel also fills any `leads`: a sequence's least is by how much its best path beats the second best.
+    The CPU kernel also fills the float32 `margins` `(positions,)`, if given: a sequence's smallest margin is the lead
+    of its best path over the second best.
+
+    Raises:
+        ValueError: If a score is NaN, or a sequence has no possible path.
     """
-    if len(layout.rows) == 0:
+    _check_states(emissions, chain)
+    if len(packing.rows) == 0:
         return torch.full(emissions.shape[:-1], IGNORE_INDEX, device=emissions.device)
-    return viterbi(emissions.flatten(0, -2), chain, layout, leads).view(emissions.shape[:-1])
+    return viterbi(emissions.flatten(0, -2), chain, packing, margins).view(emissions.shape[:-1])
 
 
 def probabilities(
-    emissions: Tensor, chain: ChainScores, layout: Packing, path: Tensor | None = None, temperature: float = 1.0
+    emissions: Tensor, chain: ChainScores, packing: Packing, path: Tensor | None = None, temperature: float = 1.0
 ) -> tuple[Tensor, Tensor]:
-    """Give flat emissions' marginals and, along `path`, each tag's probability given the tag before it.
+    """Return the marginals `(positions, states)`, and the conditional probabilities `(positions,)` along `path`.
 
-    The marginal of a run's first tag, times the second result for its other tags, is the probability of the run.
-    Every score is first divided by `temperature`.
+    A conditional is the probability of the path's state given its previous state. So a span's probability is the
+    marginal of its first state times the conditionals of its others. Every score is first divided by `temperature`.
+
+    Raises:
+        ValueError: If a score is NaN, or a sequence has no possible path.
     """
+    _check_states(emissions, chain)
     if temperature != 1:
-        emissions, chain = (
-            emissions / temperature,
-            ChainScores._make([*(s / temperature for s in chain[:3]), chain.legal]),
-        )
-    if len(layout.rows) == 0:
+        emissions = emissions / temperature
+        chain = ChainScores._make([*(scores / temperature for scores in chain[:3]), chain.legal])
+    if len(packing.rows) == 0:
         return torch.zeros_like(emissions), emissions.new_zeros(len(emissions))
-    return marginals(emissions, chain, layout, path)
+    return marginals(emissions, chain, packing, path)
 
 
 class CRF(nn.Module):
@@ -213,6 +278,9 @@ class CRF(nn.Module):
     Args:
         num_tags: The number of tags.
         labels: The tags' names. If they mark spans (IOB2, BIOES and so on), ill-formed sequences are impossible.
+
+    Raises:
+        ValueError: If `labels` are not `num_tags` names, or mix span tags with others.
     """
 
     def __init__(self, num_tags: int, labels: Sequence[str] | None = None) -> None:
@@ -220,8 +288,8 @@ class CRF(nn.Module):
         if num_tags < 1 or (labels is not None and len(labels) != num_tags):
             raise ValueError(f"num_tags must be positive and the number of labels, but is {num_tags}")
         if labels is not None and not marks_spans(labels) and any(label[:2] in ("B-", "B_") for label in labels):
-            odd = next(label for label in labels if split_tag(label) is None)
-            raise ValueError(f"some labels mark spans, but {odd!r} is neither O nor of the form B-TYPE")
+            malformed = next(label for label in labels if split_tag(label) is None)
+            raise ValueError(f"some labels mark spans, but {malformed!r} is neither O nor of the form B-TYPE")
         self.num_tags = num_tags
         self.start_transitions = nn.Parameter(torch.zeros(num_tags))
         self.transitions = nn.Parameter(torch.zeros(num_tags, num_tags))
@@ -230,24 +298,57 @@ class CRF(nn.Module):
         self._legal = np.ones((num_tags + 1, num_tags + 1), bool) if labels is None else legal_transitions(labels)
 
     def forward(self, emissions: Tensor, labels: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Give the negative log-likelihood of `labels` `(batch, length)`, one value a sequence.
+        """Compute the negative log-likelihood of `labels`.
 
-        A label of -100 means "unknown": the position stays in the chain, and every tag is summed over.
+        Args:
+            emissions: Scores `(batch, length, num_tags)`.
+            labels: Tag ids `(batch, length)`. -100 means "unknown": the position stays in the chain, and every tag is
+                summed over.
+            mask: `(batch, length)`, false or 0 at positions to skip.
+
+        Returns:
+            One loss for each sequence, `(batch,)`.
+
+        Raises:
+            ValueError: If a shape is wrong, or the labels are not tag ids or need a forbidden transition.
         """
-        wide, chain, layout = self._prepare(emissions, mask)
+        emissions, chain, packing = self._prepare(emissions, mask)
         if labels.shape != emissions.shape[:2] or labels.is_floating_point():
-            raise ValueError(f"labels must be integers of shape {tuple(emissions.shape[:2])}, not {labels.shape}")
+            given = f"{labels.dtype} of shape {tuple(labels.shape)}"
+            raise ValueError(f"labels must be integers of shape {tuple(emissions.shape[:2])}, not {given}")
         ids = to_array(labels).astype(np.int64, copy=False).ravel()
-        return negative_log_likelihood(wide, chain, layout, ids, np.arange(self.num_tags))
+        return negative_log_likelihood(emissions, chain, packing, ids, np.arange(self.num_tags))
 
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Give the best tag ids `(batch, length)`, with -100 at masked positions."""
+        """Find the best tag sequences by the Viterbi algorithm.
+
+        Args:
+            emissions: Scores `(batch, length, num_tags)`. -inf forbids a tag at its position.
+            mask: `(batch, length)`, false or 0 at positions to skip.
+
+        Returns:
+            Tag ids `(batch, length)`, with -100 at masked positions.
+
+        Raises:
+            ValueError: If a shape is wrong, a score is NaN, or a sequence has no possible path.
+        """
         return best_path(*self._prepare(emissions, mask))
 
     def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Give each tag's probability at each position `(batch, length, num_tags)`, with 0 at masked positions."""
-        wide, chain, layout = self._prepare(emissions, mask)
-        return probabilities(wide.flatten(0, 1), chain, layout)[0].view(emissions.shape)
+        """Compute each tag's probability at each position by the forward-backward algorithm.
+
+        Args:
+            emissions: Scores `(batch, length, num_tags)`. -inf forbids a tag at its position.
+            mask: `(batch, length)`, false or 0 at positions to skip.
+
+        Returns:
+            Probabilities `(batch, length, num_tags)`, with 0 at masked positions.
+
+        Raises:
+            ValueError: If a shape is wrong, a score is NaN, or a sequence has no possible path.
+        """
+        emissions, chain, packing = self._prepare(emissions, mask)
+        return probabilities(emissions.flatten(0, 1), chain, packing)[0].view(emissions.shape)
 
     def reset_parameters(self) -> None:
         """Set every score to 0."""
@@ -258,14 +359,17 @@ class CRF(nn.Module):
         return f"num_tags={self.num_tags}"
 
     def _prepare(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, ChainScores, Packing]:
+        """Check the shapes, and return the emissions and the chain in one dtype, with the mask as a packing."""
         shape = emissions.shape
         if len(shape) != 3 or shape[2] != self.num_tags:
             raise ValueError(f"emissions must have shape (batch, length, {self.num_tags}), not {tuple(shape)}")
         if mask is not None and mask.shape != shape[:2]:
             raise ValueError(f"the mask must have shape {tuple(shape[:2])}, not {tuple(mask.shape)}")
-        wide = at_least_float32(emissions)
-        start, transitions, end = scores = self.start_transitions, self.transitions, self.end_transitions
+        emissions = at_least_float32(emissions)
+        start, transitions, end = self.start_transitions, self.transitions, self.end_transitions
         if (start.shape, transitions.shape, end.shape) != (shape[2:], shape[2:] * 2, shape[2:]):
             raise ValueError(f"the start, transition and end scores must be for {self.num_tags} tags")
-        alike = scores if transitions.dtype == wide.dtype else [each.to(wide.dtype) for each in scores]
-        return wide, ChainScores._make([*alike, self._legal]), Packing.from_mask(mask, shape[0], shape[1])
+        chain = ChainScores(start, transitions, end, self._legal)
+        if transitions.dtype != emissions.dtype:
+            chain = ChainScores._make([*(scores.to(emissions.dtype) for scores in chain[:3]), self._legal])
+        return emissions, chain, Packing.from_mask(mask, shape[0], shape[1])

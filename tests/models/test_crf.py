@@ -7,9 +7,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from hf_lstmcrf import CRF
-from hf_lstmcrf.models.crf import probabilities
+from hf_lstmcrf.models import crf as crf_module
+from hf_lstmcrf.models.crf import best_path, best_paths, negative_log_likelihood, probabilities
 
 pytestmark = pytest.mark.usefixtures("either_path")
 
@@ -31,7 +33,7 @@ def well_formed(names, path):
 
 
 def enumerate_paths(crf, names, emissions):
-    """Every legal path of one compacted sequence, and its score in float64."""
+    """Return every legal path of one unmasked sequence, and its score in float64."""
     paths = [path for path in product(range(crf.num_tags), repeat=len(emissions)) if well_formed(names, path)]
     paths = torch.tensor(paths)
     scores = emissions.double()[torch.arange(len(emissions)), paths].sum(1)
@@ -58,8 +60,8 @@ def cases(draw):
     return random_crf(tags, names, min(scale, draw(st.sampled_from([1.0, 1e4])))), names, emissions, mask, scale
 
 
-@given(cases(), st.sampled_from([0.0, 0.4]))
-def test_loss_and_gradient_equal_enumeration(case, unknown):
+@given(cases(), st.sampled_from([0.0, 0.4]), st.booleans())
+def test_loss_and_gradient_equal_enumeration(case, unknown, equal_weights):
     crf, names, emissions, mask, scale = case
     labels, expected = torch.full(mask.shape, -100), []
     for row, kept in enumerate(mask):
@@ -70,13 +72,14 @@ def test_loss_and_gradient_equal_enumeration(case, unknown):
         gold = paths[torch.randint(len(paths), ())].masked_fill(torch.rand(paths.shape[1]) < unknown, -100)
         labels[row, kept] = gold
         expected.append(scores.logsumexp(0) - scores[((paths == gold) | (gold == -100)).all(1)].logsumexp(0))
-    expected, found = torch.stack(expected), crf(emissions, labels, mask)
-    torch.testing.assert_close(found, expected.float(), rtol=1e-5, atol=2e-5 + 2e-6 * scale)
-    assert (found >= 0).all()
+    expected, actual = torch.stack(expected), crf(emissions, labels, mask)
+    torch.testing.assert_close(actual, expected.float(), rtol=1e-5, atol=2e-5 + 2e-6 * scale)
+    assert (actual >= 0).all()
 
-    weights, inputs = torch.rand(len(mask)), [emissions, *crf.parameters()]
+    weights = torch.full((len(mask),), 0.3) if equal_weights else torch.randn(len(mask)).clamp(-1, 1)
+    inputs = [emissions, *crf.parameters()]
     torch.testing.assert_close(
-        torch.autograd.grad(found @ weights, inputs, materialize_grads=True),
+        torch.autograd.grad(actual @ weights, inputs, materialize_grads=True),
         torch.autograd.grad(expected @ weights.double(), inputs, materialize_grads=True),
         rtol=0,
         atol=1e-4,
@@ -87,8 +90,8 @@ def test_loss_and_gradient_equal_enumeration(case, unknown):
 def test_path_and_probabilities_equal_enumeration(case):
     crf, names, emissions, mask, _ = case
     decoded, marginals = crf.decode(emissions, mask), crf.marginals(emissions, mask)
-    _, chain, layout = crf._prepare(emissions, mask)
-    follows = probabilities(emissions.flatten(0, 1), chain, layout, decoded.flatten())[1].view(mask.shape)
+    _, chain, packing = crf._prepare(emissions, mask)
+    conditionals = probabilities(emissions.flatten(0, 1), chain, packing, decoded.flatten())[1].view(mask.shape)
     assert (decoded[~mask] == -100).all() and (marginals[~mask] == 0).all()
     for row, kept in enumerate(mask):
         if kept.any():
@@ -96,7 +99,7 @@ def test_path_and_probabilities_equal_enumeration(case):
             assert decoded[row, kept].tolist() == paths[scores.argmax()].tolist()
             expected = torch.einsum("p,ptk->tk", scores.softmax(0), torch.eye(crf.num_tags).double()[paths])
             torch.testing.assert_close(marginals[row, kept], expected.float(), rtol=0, atol=1e-4)
-            assert follows[row, kept].prod().item() == pytest.approx(scores.softmax(0).max().item(), abs=1e-4)
+            assert conditionals[row, kept].prod().item() == pytest.approx(scores.softmax(0).max().item(), abs=1e-4)
 
 
 def test_marginals_have_the_gradient_of_enumeration():
@@ -155,7 +158,7 @@ def test_half_precision_is_summed_in_float32(dtype):
     torch.testing.assert_close(loss, crf.double()(emissions.double(), labels).float(), rtol=1e-5, atol=0)
 
 
-def test_minus_infinity_bars_a_tag():
+def test_minus_infinity_forbids_a_tag():
     crf, emissions = CRF(3), torch.tensor([[[5.0, 0, 1], [-torch.inf, 0, 1]]])
     assert crf.decode(emissions).tolist() == [[0, 2]]
     assert crf.marginals(emissions)[0, 1, 0] == 0
@@ -169,6 +172,7 @@ def test_minus_infinity_bars_a_tag():
         ([[0, -1]], "label -1"),
         ([[0, 5]], "label 5"),
         ([[0]], "shape"),
+        ([[0.0, 1.5]], "integers"),
     ],
 )
 def test_bad_labels_are_refused(labels, message):
@@ -176,14 +180,14 @@ def test_bad_labels_are_refused(labels, message):
         CRF(5, IOB2)(torch.zeros(1, 2, 5), torch.tensor(labels))
 
 
-@pytest.mark.parametrize("first", [[-torch.inf, -torch.inf, 0], [torch.nan] * 3])
+@pytest.mark.parametrize("first", [[-torch.inf, -torch.inf, 0], [torch.nan] * 3, [0, torch.nan, 0], [torch.inf, 0, 0]])
 @pytest.mark.parametrize("method", ["decode", "marginals"])
 def test_a_sequence_without_a_path_is_refused(first, method):
     with pytest.raises(ValueError, match="no possible path"):
         getattr(CRF(3, IOB2[:3]), method)(torch.tensor([[first, [0, 0, 0]]]))
 
 
-def test_one_odd_name_does_not_lift_the_constraints():
+def test_one_malformed_name_does_not_lift_the_constraints():
     with pytest.raises(ValueError, match="'<pad>'"):
         CRF(4, ["<pad>", *IOB2[:3]])
 
@@ -192,3 +196,64 @@ def test_labels_under_the_mask_are_not_read():
     crf, emissions = random_crf(3, None, 1.0), torch.randn(1, 3, 3)
     masked = crf(emissions, torch.tensor([[1, 99, 0]]), torch.tensor([[1, 0, 1]]))
     torch.testing.assert_close(masked, crf(emissions[:, [0, 2]], torch.tensor([[1, 0]])))
+
+
+@pytest.mark.parametrize("tags", [3, 40])
+@pytest.mark.parametrize("name", ["start_transitions", "transitions", "end_transitions"])
+def test_one_nan_in_the_chain_is_refused(tags, name):
+    crf = CRF(tags)
+    getattr(crf, name).data.view(-1)[1] = torch.nan
+    with pytest.raises(ValueError, match="NaN"):
+        crf.decode(torch.zeros(1, 3, tags))
+
+
+def test_emissions_of_another_width_are_refused_even_if_their_size_fits():
+    _, chain, packing = CRF(17)._prepare(torch.zeros(1, 17, 17), None)
+    emissions, labels = torch.zeros(17, 9), np.zeros(17, int)
+    for function, rest in [(best_path, ()), (probabilities, ()), (negative_log_likelihood, (labels, np.arange(17)))]:
+        with pytest.raises(ValueError, match="set_labels"):
+            function(emissions, chain, packing, *rest)
+
+
+@given(cases(), st.sampled_from([1, 2, 7, 40]))
+def test_best_paths_equal_enumeration(case, count):
+    crf, names, emissions, mask, scale = case
+    mask[0, 0] = True
+    _, chain, packing = crf._prepare(emissions, mask)
+    best, exists = best_paths(emissions.flatten(0, 1), chain, packing, count)
+    for row in mask.any(1).nonzero()[:, 0]:
+        paths, scores = enumerate_paths(crf, names, emissions[row, mask[row]])
+        ranked = best.view(count, *mask.shape)[exists[:, row], row][:, mask[row]]
+        indices = (ranked[:, None] == paths).all(2).nonzero()[:, 1]
+        assert len(indices.unique()) == len(ranked) == min(count, len(paths))
+        torch.testing.assert_close(scores[indices], scores.topk(len(ranked)).values, rtol=0, atol=1e-5 * scale)
+
+
+class LargestTensor(TorchDispatchMode):
+    size = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        self.size = max(self.size, result.numel() if torch.is_tensor(result) else 0)
+        return result
+
+
+def test_memory_does_not_grow_with_sequences_times_squared_tags(monkeypatch):
+    torch.manual_seed(0)
+    crf, emissions = random_crf(60, None, 1.0), torch.randn(40, 3, 60, requires_grad=True)
+    labels, saved = torch.randint(60, (40, 3)), []
+
+    def run():
+        with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x.numel()) or x, lambda x: x):
+            loss = crf(emissions, labels).sum()
+        _, chain, packing = crf._prepare(emissions, None)
+        ranked = best_paths(emissions.flatten(0, 1), chain, packing, 5)
+        return torch.autograd.grad(loss, crf.transitions), crf.decode(emissions), crf.marginals(emissions), ranked
+
+    expected = run()
+    saved.clear()
+    monkeypatch.setattr(crf_module, "_MAX_CHUNK_SCORES", 15_000)
+    monkeypatch.setattr(crf_module, "_MAX_SAVED_SCORES", 15_000)
+    with LargestTensor() as largest:
+        torch.testing.assert_close(run(), expected)
+    assert largest.size <= 15_000 and sum(saved) < 120 * 60**2 / 2
