@@ -333,7 +333,8 @@ class LstmCrfForTokenClassification(LstmCrfPreTrainedModel):
             raise ValueError(f"the labels must be one or more distinct names, not {list(labels)}")
         old_labels = self.config.label_names if self._head_fits() else ()
         if old_labels not in (tuple(labels), tuple(f"LABEL_{index}" for index in range(len(labels)))):
-            classifier, crf = (module.to(self.crf.transitions) for module in self._new_head(len(labels)))
+            classifier, crf = self._new_head(len(labels))
+            classifier, crf = classifier.to(self.crf.transitions), crf.to(self.crf.transitions)
             if old_labels:
                 self._copy_head(classifier, crf, labels)
             self.classifier, self.crf = classifier, crf
@@ -344,7 +345,7 @@ class LstmCrfForTokenClassification(LstmCrfPreTrainedModel):
         self.config.id2label = dict(enumerate(labels))
 
     @torch.no_grad()
-    def _copy_head(self, classifier: Any, crf: Any, labels: Sequence[str]) -> None:
+    def _copy_head(self, classifier: nn.Linear, crf: CRF, labels: Sequence[str]) -> None:
         """Copy the scores of, and between, the states that this head shares with a new head for `labels`."""
         old, new = self.states.by_label(self.config.label_names), states_of(tuple(labels)).by_label(labels)
         shared = [key for key in new if key in old]
