@@ -244,7 +244,7 @@ def viterbi(
         # Finding the best predecessor of one state again is cheaper than keeping backpointers for all.
         state = states
         for t in range(length - 1, -1, -1):
-            top_two = np.int64(0), np.float32(-np.inf), np.float32(-np.inf)
+            top_two: tuple = np.int64(0), np.float32(-np.inf), np.float32(-np.inf)
             if prune or state == states:
                 for i in range(states):
                     score = best[np.uint64(t * width + sorted_index[i])]
