@@ -30,7 +30,7 @@ def name_source(source: str | PathLike) -> NamedSource:
     if isinstance(source, str) and not path.exists():
         if source == "sample":
             return NamedSource(name=source, kind="sample")
-        if source == "conll2003" or is_hub_id(source):
+        if source == "conll2003" or is_hub_id(source.partition("@")[0]):
             return NamedSource(name=source, kind="hub")
     name = (path.resolve() if path.name in ("", "..") else path).name
     return NamedSource(name=" ".join(name.encode(errors="replace").decode().split()), kind="local")

@@ -18,10 +18,10 @@ LAYERS = [
     "atomic_files",
     "kernels",
     "data",
-    "vectors",
     "tagging",
     "evaluation",
     "hub",
+    "vectors",
     "training",
     "cli",
 ]

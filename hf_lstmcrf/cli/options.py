@@ -1,15 +1,12 @@
-"""Options that several commands share: how to read tagged data, and how to run a tagger."""
+"""Options that several commands share: how to read tagged data, to push a model and to run a tagger."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
 from ..data.tagged import ReadOptions
-from ..messages import InputError
 
 if TYPE_CHECKING:
-    from datasets import DatasetDict
-
     from ..tagging.tagger import Tagger
 
 DATA_HELP = "a file, a folder of splits, a data set on the Hub, conll2003 or sample"
@@ -54,11 +51,10 @@ def read_options(args: Namespace) -> ReadOptions:
     return ReadOptions(**{field.name: getattr(args, field.name) for field in fields(ReadOptions)})
 
 
-def load(source: str, args: Namespace) -> "DatasetDict":
-    """Load tagged data with the options that `add_data_options` added."""
-    from ..data.loading import load_tagged
-
-    return load_tagged(source, **vars(read_options(args)))
+def add_push_options(parser: ArgumentParser) -> None:
+    """Add the options of the commands that make a model."""
+    parser.add_argument("--push-to-hub", metavar="REPO", help="upload the model to a private repository on the Hub")
+    parser.add_argument("--public", action="store_true", help="let it be public: its vocabulary holds your words")
 
 
 def add_tagging_options(parser: ArgumentParser) -> None:
@@ -70,13 +66,7 @@ def add_tagging_options(parser: ArgumentParser) -> None:
 
 
 def load_tagger(args: Namespace) -> "Tagger":
-    """Load `args.model` onto `args.device`. Raise `InputError` if there is no such device."""
-    import torch
-
+    """Load `args.model` onto `args.device`."""
     from ..tagging.tagger import Tagger
 
-    try:
-        torch.zeros(1, device=args.device).item()
-    except (RuntimeError, AssertionError, ImportError) as error:  # the type depends on the device
-        raise InputError(f"--device {args.device}: {str(error).splitlines()[0]}") from error
     return Tagger.from_pretrained(args.model, device=args.device)

@@ -5,8 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from ..training.recipe import Augmentation, ModelSize, Recipe
-from .options import DATA_HELP, add_data_options
-from .push_options import add_push_options
+from .options import DATA_HELP, add_data_options, add_push_options
 
 
 def add_command(commands: Any) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..messages import InputError, escape_controls
-from .push_options import add_push_options, open_repo, push
+from .options import add_push_options
 
 # Name, type and help. An option that is not given keeps the default of `train_vectors`.
 _TRAINING_OPTIONS = (
@@ -90,9 +90,10 @@ def _create(args: Namespace) -> None:
     """Train or import vectors, save them, and push them if asked to."""
     from ..hub.cards import card_file, card_title, vectors_card
     from ..hub.output import claim_output, replacing
+    from ..hub.pushing import prepare_repo, push_folder
 
     with claim_output(args.output, args.overwrite, "skipgram"):
-        repo = open_repo(args)
+        repo = prepare_repo(args.push_to_hub, args.public)
         start_time = time.perf_counter()
         model = _train(args) if args.subcommand == "train" else _import(args)
         card = vectors_card(model, card_title(args.output), time.perf_counter() - start_time)
@@ -100,7 +101,7 @@ def _create(args: Namespace) -> None:
             model.save_pretrained(folder)
             (folder / card_file(args.output)).write_text(card, "utf-8")
         _print_summary("Saved", model, [args.output])
-        push(type(model), args, repo)
+        push_folder(type(model), args.output, repo, args.public)
 
 
 def _train(args: Namespace) -> Any:

@@ -141,7 +141,7 @@ def open_bytes(path: Path) -> Iterator[Any]:
         yield stack.enter_context(_decompress(file, path))
 
 
-def _compression(path: Path) -> str | None:
+def compression_of(path: Path) -> str | None:
     """Return fsspec's name for the compression that the suffix of `path` stands for, if any."""
     suffix = path.suffix.lower()
     if suffix in _UNSUPPORTED_SUFFIXES:
@@ -154,7 +154,7 @@ def _compression(path: Path) -> str | None:
 
 @contextmanager
 def _decompress(file: BinaryIO, path: Path) -> Iterator[Any]:
-    if compression := _compression(path):
+    if compression := compression_of(path):
         with _report_unpacking_errors(path), compr[compression](file, mode="rb") as unpacked:
             yield unpacked
     else:
@@ -243,7 +243,7 @@ class _Archive:
         self.path = path
         self.is_tar = path.suffix.lower() != ".zip"
         if self.is_tar:
-            self._filesystem = fsspec.filesystem("tar", fo=file, compression=_compression(path))
+            self._filesystem = fsspec.filesystem("tar", fo=file, compression=compression_of(path))
         else:
             self._filesystem = fsspec.filesystem("zip", fo=file)
         self._filesystem.ls("")  # fills `dir_cache`; `find` would lose the stored order

@@ -8,14 +8,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import torch
 from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi, ModelCard, get_token
 from huggingface_hub.errors import EntryNotFoundError
 
 from ..messages import InputError, escape_controls, get_logger
 from ..models.pretrained import PrivatePushMixin, PublicRepoError, ensure_repo, tokenizer_stamp
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
-from ..models.word_ids import UNK_ID
 from .cards import dataset_id, minimal_card
 from .model_files import CARD_NAMES, ModelFiles, card_mark
 from .output import is_first_process, refuse_conflicts, save_staged
@@ -147,15 +145,10 @@ def _matching_tokenizer(model: Any, tokenizer: Any, api: HfApi) -> Any:
         tokenizer = LstmCrfTokenizer.from_pretrained(model.source[0], token=api.token, **model.source[1])
     if tokenizer is None:
         raise ValueError("a tagger cannot be used without its tokenizer: pass it to push_to_hub as tokenizer=")
-    embeddings = model.get_input_embeddings()
-    # Rows past the vocabulary may only be padding, which resize_token_embeddings copies from the unknown word.
-    ids = [UNK_ID, *range(len(tokenizer), embeddings.num_embeddings)]
-    padding = embeddings(torch.tensor(ids, device=model.device))
-    if len(tokenizer) > embeddings.num_embeddings or (padding != padding[0]).any():
-        raise ValueError(
-            f"the tokenizer has {len(tokenizer):,} words but the model {embeddings.num_embeddings:,}: "
-            "pass the model's own to push_to_hub as tokenizer="
-        )
+    try:
+        model.check_tokenizer(tokenizer)
+    except ValueError as error:
+        raise ValueError(f"{error}; pass the model's own to push_to_hub as tokenizer=") from error
     return tokenizer
 
 

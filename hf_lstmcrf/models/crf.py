@@ -356,6 +356,7 @@ class CRF(nn.Module):
             nn.init.zeros_(parameter)
 
     def extra_repr(self) -> str:
+        """Return the sizes that `print(module)` shows."""
         return f"num_tags={self.num_tags}"
 
     def _prepare(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, ChainScores, Packing]:

@@ -146,6 +146,7 @@ class FrozenTable(nn.Module):
         return torch.embedding(self.weight, ids).to(scale.dtype).mul_(scale)
 
     def extra_repr(self) -> str:
+        """Return the sizes that `print(module)` shows."""
         return f"{self.num_embeddings}, {self.embedding_dim}"
 
 

@@ -82,10 +82,8 @@ def train_tagger(
         OSError: If a file cannot be read or written, or the push fails. The model is then still saved.
         TypeError: If a setting has an unknown name.
     """
-    recipe, augmentation, size, read_options = (
-        kind(**{field.name: settings.pop(field.name) for field in fields(kind) if field.name in settings})
-        for kind in (Recipe, Augmentation, ModelSize, ReadOptions)
-    )
+    recipe, augmentation = _pop_settings(Recipe, settings), _pop_settings(Augmentation, settings)
+    size, read_options = _pop_settings(ModelSize, settings), _pop_settings(ReadOptions, settings)
     if unknown := sorted(settings.keys() - ({field.name for field in fields(TrainingArguments)} - {"output_dir"})):
         raise TypeError(f"train_tagger has no setting {', '.join(unknown)}")
     output, device = Path(output).expanduser(), _choose_device(device)
@@ -110,10 +108,11 @@ def train_tagger(
         set_seed(recipe.seed)
         if checkpoint is not None:
             logger.info(f"Resuming from {checkpoint}")
+        if base is not None:  # also when resuming, since checkpoints lack the base's document context
+            model, tokenizer = adapt_tagger(base, train, dropout=recipe.dropout)
+        elif checkpoint is not None:
             resumed = Tagger.from_pretrained(checkpoint)
             model, tokenizer = resumed.model, resumed.tokenizer
-        elif base is not None:
-            model, tokenizer = adapt_tagger(base, train, dropout=recipe.dropout)
         else:
             text = () if teacher and vectors else corpus
             model, tokenizer = build_tagger(train, vectors, corpus=text, dropout=recipe.dropout, **asdict(size))
@@ -151,6 +150,11 @@ def train_tagger(
         if repo is not None:
             push_folder(type(model), output, repo, public)
         return Tagger.from_pretrained(output, device=device)
+
+
+def _pop_settings(kind: Any, settings: dict[str, Any]) -> Any:
+    """Return an instance of the dataclass `kind`, and remove its fields from `settings`."""
+    return kind(**{field.name: settings.pop(field.name) for field in fields(kind) if field.name in settings})
 
 
 def _choose_device(device: str | None) -> str:

@@ -18,9 +18,9 @@ from ..messages import InputError, get_logger
 from ..models.configuration_lstmcrf import LstmCrfConfig
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.modeling_skipgram import SkipGramModel
-from ..models.splitter import fit_word_pattern, fold_word
+from ..models.splitter import fit_word_pattern
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
-from ..models.word_ids import PAD, UNK, UNK_ID
+from ..models.word_ids import PAD, UNK, UNK_ID, fold_word
 from ..tagging.tagger import Tagger
 from ..vectors.skipgram import train_vectors
 from ..vectors.vector_files import load_vectors

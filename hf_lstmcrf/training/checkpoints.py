@@ -34,7 +34,8 @@ def _version(source: Any) -> Any:
         model = getattr(source, "model", source)
         return fingerprint(model) if hasattr(model, "state_dict") else source
     path = Path(source).expanduser()
-    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    # A hidden file, such as the lock of an output folder, is no part of a source.
+    files = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
     return str(source), [(file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
 
 

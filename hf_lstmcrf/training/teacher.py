@@ -46,7 +46,7 @@ class Teacher:
         self.labels = [label for _, label in sorted(self.model.config.id2label.items())]
         vocabulary = xxh3_128(self.tokenizer.backend_tokenizer.to_str().encode()).hexdigest()
         self.folder = cached_assets_path("hf-lstmcrf", "teacher", fingerprint(self.model) + vocabulary[:8])
-        capabilities = torch.cpu.get_capabilities()
+        capabilities = getattr(torch.cpu, "get_capabilities", dict)()
         if torch.cuda.is_available():
             self.model.cuda()
         elif capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"):

@@ -16,13 +16,13 @@ from ..data.splits import split_of_name
 from ..evaluation.model_scores import score_model
 from ..hub.cards import note_base
 from ..hub.publishing import PublishingMixin
-from ..hub.run_summary import is_large_enough, rows_of
+from ..hub.run_summary import is_large_enough, rows_of, tokenizer_of
 from ..messages import get_logger
 from ..tagging.tagger import Tagger
 from .augmentation import AugmentedDataset
 from .callbacks import SparseEmbeddingUpdates, WeightAveraging, metric_name
 from .collator import TaggedRow, WordCollator
-from .context import documents_to_learn_from, fit_context
+from .context_fitting import documents_to_learn_from, fit_context
 from .recipe import Augmentation, Recipe
 
 logger = get_logger(__name__)
@@ -59,8 +59,6 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
     # For the card: whether the last run went on from a checkpoint, and which weights it ended with if not the last.
     has_resumed = False
     kept_weights: str | None = None
-    is_averaged = False
-    variation = Augmentation()
 
     def __init__(
         self,
@@ -91,14 +89,6 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
             self.args.remove_unused_columns = False  # the collator reads columns that the model does not
         self.average_weights, self.pseudo_labelled = average_weights, pseudo_labelled
 
-    @property
-    def _has_tagger(self) -> bool:
-        return _is_tagger(self.model)
-
-    @property
-    def _tokenizer(self) -> Any:
-        return self.processing_class or getattr(self.data_collator, "tokenizer", None)
-
     def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> Any:
         """Train as `Trainer` does, then choose the weights, fit document context and calibrate."""
         self.has_resumed, self.kept_weights = bool(resume_from_checkpoint), None
@@ -110,8 +100,9 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
             broadcast(list(self.model.buffers()))  # each process may have trained its own frozen vectors
         documents = documents_to_learn_from(self._rows(self.train_dataset), self.model.config)
         inherited_context = self.model.context
-        if documents:
+        if self.augmentation is not None:  # both are set again at the end
             self.model.set_context(None)
+            self.model.set_temperature(1.0)
 
         averaging = WeightAveraging(self.model)
         sparse_updates = SparseEmbeddingUpdates(self.model.get_input_embeddings())
@@ -131,14 +122,14 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         validation = self._validation_rows()
         self._choose_weights(averaging, validation)
         if documents:
-            self._set_context(fit_context(self.model, self._tokenizer, documents, self.args.seed), validation)
+            self._set_context(fit_context(self.model, tokenizer_of(self), documents, self.args.seed), validation)
         elif inherited_context is not None and self.augmentation is not None:
             self._set_context(inherited_context, validation)
         if validation:
             sentences, tags, document_ids = _columns(validation)
-            Tagger(self.model, self._tokenizer).calibrate(sentences, tags, documents=document_ids)
-        if self._tokenizer is not None:
-            self.model.tokenizer = self._tokenizer
+            Tagger(self.model, tokenizer_of(self)).calibrate(sentences, tags, documents=document_ids)
+        if tokenizer_of(self) is not None:
+            self.model.tokenizer = tokenizer_of(self)
         return result
 
     def evaluate(self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval") -> Any:
@@ -200,7 +191,9 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
 
     def _score(self, rows: Sequence[TaggedRow], with_context: bool = False) -> dict[str, Any]:
         sentences, tags, document_ids = _columns(rows)
-        return score_model(Tagger(self.model, self._tokenizer), sentences, tags, document_ids if with_context else None)
+        return score_model(
+            Tagger(self.model, tokenizer_of(self)), sentences, tags, document_ids if with_context else None
+        )
 
     def _choose_weights(self, averaging: WeightAveraging, validation: Sequence[TaggedRow]) -> None:
         """Replace the weights that `Trainer` ended with by the average, if that validates better."""

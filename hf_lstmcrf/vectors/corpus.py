@@ -13,10 +13,11 @@ from tokenizers.pre_tokenizers import Split
 from tqdm.auto import tqdm
 
 from ..data.plain_text import TextReader, TextSource
+from ..kernels.skipgram_kernels import SENTENCE_END
 from ..models.splitter import WORD_PATTERN
 
-# The values of `Corpus.read` that are not word ids.
-SENTENCE_END, RARE_WORD = -1, -2
+# Beside `SENTENCE_END`, the value of `Corpus.read` that is not a word id.
+RARE_WORD = -2
 
 # The file holds provisional ids: 0 ends a sentence, and words count from 1 in order of first occurrence.
 _ID_BYTES = 4

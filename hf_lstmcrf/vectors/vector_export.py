@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import smart_open
+from fsspec.compression import compr
 
 from ..atomic_files import staged_files
-from ..data.files import is_archive
+from ..data.files import compression_of, is_archive
 from ..messages import InputError, get_logger
 
 logger = get_logger(__name__)
@@ -65,12 +65,9 @@ def write_vectors(path: Path, words: Sequence[str], vectors: np.ndarray, overwri
 def _write_word2vec(path: Path, words: Sequence[str], vectors: np.ndarray) -> None:
     is_binary = ".bin" in map(str.lower, path.suffixes[-2:])
     rows = map(np.ndarray.tobytes, vectors) if is_binary else _format_rows(vectors)
-    try:
-        with smart_open.open(path.absolute(), "wb") as file:
-            file.write(b"%d %d\n" % vectors.shape)
-            file.writelines(b"%b %b\n" % (word.encode(), row) for word, row in zip(words, rows, strict=True))
-    except ImportError as error:
-        raise InputError(f"{path.name}: this compression needs the package {error.name}; .gz needs none") from error
+    with path.open("wb") as raw, compr[compression_of(path)](raw, mode="wb") as file:
+        file.write(b"%d %d\n" % vectors.shape)
+        file.writelines(b"%b %b\n" % (word.encode(), row) for word, row in zip(words, rows, strict=True))
 
 
 def _replace_whitespace(words: Sequence[str]) -> list[str]:

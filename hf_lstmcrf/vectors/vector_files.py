@@ -142,7 +142,7 @@ def read_vectors(
         if _is_binary(path, raw):
             vectors = _read_binary(path, raw, vocabulary, encoding or "utf-8")
         else:
-            with open_text(path if raw.seekable() and not archive_around(path) else raw, encoding) as file:
+            with open_text(path if raw.seekable() else raw, encoding) as file:
                 vectors = _read_text(path, file, vocabulary)
     vocabulary.warn(path)
     if not vocabulary.words:

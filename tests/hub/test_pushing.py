@@ -23,7 +23,6 @@ from transformers import (
 import hf_lstmcrf
 from hf_lstmcrf import LstmCrfTokenizer, LstmCrfTrainer, SkipGramModel, Tagger, adapt_tagger, build_tagger, load_tagged
 from hf_lstmcrf.cli.main import main
-from hf_lstmcrf.models.pretrained import PrivatePushMixin
 
 TEXT = "Ida flew to Riga with Anna Berg."
 TRAIN = ["train", "sample", "--epochs", "1", "--hidden-size", "8", "--batch-size", "200"]
@@ -231,16 +230,12 @@ def test_a_failed_push_keeps_the_model_and_says_how_to_retry(hub, tmp_path, caps
     assert ModelCard(hub.repos["ida/retried"].card).data.eval_results
 
 
-class PrivateTokenizer(*dict.fromkeys([PrivatePushMixin, *LstmCrfTokenizer.__bases__])):
-    """The mixin on a plain tokenizer."""
-
-
 def trainer_for(built, folder, **options):
     return LstmCrfTrainer(built[0], arguments(folder, hub_model_id="repo", **options), processing_class=built[1])
 
 
-def plain_tokenizer(built):
-    return PrivateTokenizer(tokenizer_object=built[1].backend_tokenizer)
+def tokenizer_of(built):
+    return built[1]
 
 
 def vectors():
@@ -253,8 +248,8 @@ PUSHES = {
     "save_pretrained": lambda built, folder, private: built[0].save_pretrained(
         folder, push_to_hub=True, repo_id="repo", private=private
     ),
-    "tokenizer": lambda built, _, private: plain_tokenizer(built).push_to_hub("repo", private=private),
-    "tokenizer.save_pretrained": lambda built, folder, private: plain_tokenizer(built).save_pretrained(
+    "tokenizer": lambda built, _, private: tokenizer_of(built).push_to_hub("repo", private=private),
+    "tokenizer.save_pretrained": lambda built, folder, private: tokenizer_of(built).save_pretrained(
         folder, push_to_hub=True, repo_id="repo", private=private
     ),
     "trainer": lambda built, folder, private: trainer_for(built, folder).push_to_hub(private=private),

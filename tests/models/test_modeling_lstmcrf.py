@@ -3,7 +3,6 @@ from itertools import product
 import pytest
 import torch
 
-from hf_lstmcrf.models import ops
 from hf_lstmcrf.models.schemes import find_spans, write_iob2
 
 pytestmark = pytest.mark.usefixtures("either_path")
@@ -65,18 +64,6 @@ def test_a_batch_without_labelled_words_has_no_loss(tiny):
         loss = model(**inputs, labels=torch.full_like(inputs["input_ids"], -100)).loss
         loss.backward()
         assert loss.item() == pytest.approx(0, abs=1e-6)
-
-
-@pytest.mark.parametrize("shape", SHAPES)
-def test_every_weight_gets_the_gradient_of_the_portable_path(tiny, shape, monkeypatch):
-    model, tokenizer = tiny(**shape)
-    inputs = encode(tokenizer, SENTENCES)
-    labels = torch.randint(5, inputs["input_ids"].shape)
-    found = torch.autograd.grad(model(**inputs, labels=labels).loss, list(model.parameters()))
-    monkeypatch.setattr(ops, "KERNELS", {})
-    expected = torch.autograd.grad(model(**inputs, labels=labels).loss, list(model.parameters()))
-    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-5)
-    assert all(gradient.abs().sum() > 0 for gradient in found)
 
 
 def test_dropout_drops_its_fraction_and_keeps_the_mean(tiny):

@@ -6,7 +6,7 @@ import torch
 from hf_lstmcrf import LstmCrfConfig, Tagger
 from hf_lstmcrf.models.configuration_lstmcrf import MAX_LABELS
 from hf_lstmcrf.tagging import lattice
-from hf_lstmcrf.training import context
+from hf_lstmcrf.training import context_fitting as context
 
 PLAIN = [f"T{index}" for index in range(400)]
 SPANS = ["O", *(f"{role}-T{index}" for index in range(70) for role in "BI")]

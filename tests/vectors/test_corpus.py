@@ -13,7 +13,8 @@ from tokenizers.pre_tokenizers import Split
 
 from hf_lstmcrf.data.plain_text import TextReader, flatten
 from hf_lstmcrf.messages import InputError
-from hf_lstmcrf.models.splitter import WORD_PATTERN, fold_word
+from hf_lstmcrf.models.splitter import WORD_PATTERN
+from hf_lstmcrf.models.word_ids import fold_word
 from hf_lstmcrf.vectors import corpus as module
 from hf_lstmcrf.vectors.corpus import RARE_WORD, SENTENCE_END, open_corpus
 

@@ -17,7 +17,7 @@ def read_parquet(path: Path, options: ReadOptions) -> TaggedText:
     try:
         table = pyarrow.parquet.ParquetFile(path).read()
         records, features = table.to_pylist(), datasets.Features.from_arrow_schema(table.schema)
-    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:  # the last three: its metadata
+    except (pa.ArrowException, OSError, ValueError, AttributeError, LookupError, TypeError) as error:  # or bad metadata
         raise InputError(f"{path}: cannot be read as Parquet: {' '.join(str(error).split())}") from error
     return read_objects(str(path), "Parquet", records, None, options, _class_names(features))
 
