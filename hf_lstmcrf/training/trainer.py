@@ -142,11 +142,12 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         scores = self._score(rows)
         metrics = {f"{metric_key_prefix}_{name}": scores[name] for name in _METRICS}
         self.log(dict(metrics))
-        self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
-        if self.is_in_train and (scores[criterion] == self.state.best_metric or not is_large_enough(scores)):
-            # Trainer now takes these weights for the best. So ties go to the later weights, and a split that is
-            # too small to choose by does not choose.
+        # Without a best metric, Trainer takes these weights for the best, and EarlyStoppingCallback goes on.
+        if self.is_in_train and not is_large_enough(scores):
             self.state.best_metric = None
+        self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        if self.is_in_train and scores[criterion] == self.state.best_metric:
+            self.state.best_metric = None  # ties go to the later weights
         return metrics
 
     def get_train_dataloader(self) -> DataLoader:
@@ -205,6 +206,7 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
             return
         if loaded_best:
             criterion = self.args.metric_for_best_model
+            criterion = metric_name(self.model) if criterion == "f1" else criterion
             self.kept_weights = f"step {self.state.best_global_step:,}, the best by validation {criterion}"
         if scores is None or not averaging.count:
             return
@@ -225,7 +227,8 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
             self._note("Document context is kept unchecked, as there are too few validation documents")
             return
         by_sentence = self._score(validation)["f1"]
-        comparison = f"validation F1 is {scores['f1']:.2%} with it, and {by_sentence:.2%} sentence by sentence"
+        comparison = f"validation {metric_name(self.model)} is {scores['f1']:.2%} with it, "
+        comparison += f"and {by_sentence:.2%} sentence by sentence"
         if scores["f1"] < by_sentence:
             self.model.set_context(None)
             self._note(f"Document context is dropped: {comparison}")

@@ -122,7 +122,7 @@ def test_a_bad_line_is_named_after_the_lines_before_it_are_written(tag, good, ba
         ("id,text\n1,Hi\n", [], "in.csv", "a table"),
         ("We\nflew\nto\nRiga\n.\n\n" * 5, [], "in.txt", "--input columns or --input lines"),
         ("Hi", ["--text-field", "body"], "in.txt", "has no fields"),
-        ("Hi", ["--device", "gpu"], "in.txt", "--device gpu"),
+        ("Hi", ["--device", "gpu"], "in.txt", "'gpu' is not available"),
         ("Hi", ["--recall-bias", "nan"], "in.txt", "finite"),
     ],
 )

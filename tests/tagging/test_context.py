@@ -108,7 +108,7 @@ def test_reports_and_cards_say_which_figure_they_give(context_folder, documents,
 def test_tag_gives_the_tags_that_evaluate_scores(
     context_folder, documents, test_split, tagger, options, capsys, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("hf_lstmcrf.tagging.streams._BLOCK", 200)
+    monkeypatch.setattr("hf_lstmcrf.tagging.streams._BLOCK_BYTES", 200)
     expected = tagger.tag_words(test_split["tokens"], documents=None if options else test_split["document_id"])
     assert main(["tag", str(context_folder), str(documents / "test.txt"), *options]) == 0
     (tmp_path / "tagged.txt").write_text(capsys.readouterr().out)
