@@ -5,7 +5,7 @@ reading    time and memory of `load_tagged`
 vectors    speed and quality of word vectors, beside gensim
 case       F1 on upper-cased and lower-cased text
 raw-text   F1 on raw text, beside gold words and sentences
-peers      F1 of python-crfsuite or of any token classifier
+peers      F1 of python-crfsuite
 plot       redraw docs/f1-and-speed.svg from docs/results.md
 """
 

@@ -99,3 +99,30 @@ def tiny():
         return model.eval(), tokenizer
 
     return make
+
+
+@pytest.fixture(scope="session")
+def encoders(tmp_path_factory):
+    """Folders of tiny untrained encoders, by the kind of their tokenizer, which was trained on the sample's text."""
+    import torch
+    import transformers
+
+    from hf_lstmcrf import load_tagged
+
+    text, folders = [" ".join(words) for words in load_tagged("sample")["train"][:]["tokens"]], {}
+    shape = {"hidden_size": 16, "num_attention_heads": 1, "intermediate_size": 16, "num_hidden_layers": 1}
+    for kind, family, options in (
+        ("wordpiece", "Bert", {"do_lower_case": False}),
+        ("bpe", "Roberta", {}),
+        ("unigram", "XLMRoberta", {}),
+    ):
+        torch.manual_seed(0)
+        tokenizer = getattr(transformers, f"{family}Tokenizer")(**options).train_new_from_iterator([text], 600)
+        config = getattr(transformers, f"{family}Config")(
+            vocab_size=len(tokenizer), max_position_embeddings=130, **shape
+        )
+        folders[kind] = tmp_path_factory.mktemp(kind)
+        for part in (getattr(transformers, f"{family}Model")(config), tokenizer):
+            part.save_pretrained(folders[kind])
+        (folders[kind] / "README.md").write_text("---\nlicense: mit\n---\n")
+    return folders

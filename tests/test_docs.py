@@ -26,6 +26,7 @@ STAND_INS = {
     **dict.fromkeys(["DATA", "conll2003", "data"], "sample"),
     **dict.fromkeys(["TEXT", "text.txt", "nietzsche.txt", "book.txt", "messages.log"], "corpus.txt"),
     **dict.fromkeys(["MODEL", "dslim/bert-base-NER"], "my-tagger"),
+    **dict.fromkeys(["FacebookAI/roberta-base", "google-bert/bert-base-multilingual-cased"], "encoder"),
     "Salesforce/wikitext": "corpus.txt",
     "hf://stanfordnlp/glove/glove.840B.300d.zip": "glove.840B.300d.zip",
 }
@@ -33,7 +34,7 @@ WORDS = ["riga", "coffee", "tea", "man", "king", "woman", "queen", "the"]
 
 
 @pytest.fixture(scope="module")
-def files(tmp_path_factory, trained_folder):
+def files(tmp_path_factory, trained_folder, encoders):
     """The files that the snippets name."""
     folder, rows = tmp_path_factory.mktemp("files"), load_tagged("sample")["test"].to_list()
     text = "".join(f"{' '.join(row['tokens'])}\nNow {' '.join(row['tokens'])}\n" for row in rows) * 3
@@ -54,6 +55,7 @@ def files(tmp_path_factory, trained_folder):
     with zipfile.ZipFile(folder / "glove.840B.300d.zip", "w") as archive:
         archive.writestr("glove.840B.300d.txt", vectors)
     shutil.copytree(trained_folder, folder / "my-tagger")
+    shutil.copytree(encoders["bpe"], folder / "encoder")
     return folder
 
 

@@ -13,7 +13,11 @@ def add_command(commands: Any) -> None:
     """Add `evaluate` to the subparsers."""
     about = "Score a tagger or a file of predictions: entities overall and by type, each tag, and the confusion matrix."
     parser = commands.add_parser("evaluate", help="score a tagger, or a file of predictions", description=about)
-    parser.add_argument("model", metavar="MODEL", help="a tagger's folder or id on the Hub, or a file of predictions")
+    parser.add_argument(
+        "model",
+        metavar="MODEL",
+        help="the folder or Hub id of a tagger or any token classifier, or a file of predictions",
+    )
     text = f"{DATA_HELP}; omit it if the file of predictions has the gold tags in its second-to-last column"
     # With nargs="?", older Pythons would refuse an option between MODEL and DATA.
     parser.add_argument("data", metavar="[DATA]", help=text).required = False
@@ -50,7 +54,7 @@ def run(args: Namespace) -> None:
         )
     else:
         evaluation = evaluate_tagger(
-            load_tagger(args),
+            _load_model(args),
             args.data,
             use_context=not args.no_context,
             recall_bias=args.recall_bias,
@@ -63,6 +67,18 @@ def run(args: Namespace) -> None:
         print(json.dumps(evaluation.scores, indent=2))
     else:
         print_scores(evaluation.scores)
+
+
+def _load_model(args: Namespace) -> Any:
+    """Return a `Tagger`, or a wrapper around any other token classifier."""
+    from ..tagging.token_classifier import PretrainedClassifier, model_type_of
+
+    if model_type_of(args.model) in ("lstmcrf", "skipgram", None):
+        return load_tagger(args)  # which says what is wrong with the last two
+    classifier = PretrainedClassifier(args.model, args.device)
+    if not classifier.is_trained:
+        raise InputError(f"{args.model}: is a plain encoder, not a trained token classifier")
+    return classifier
 
 
 def _check_arguments(args: Namespace, has_predictions: bool) -> None:

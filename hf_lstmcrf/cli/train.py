@@ -11,15 +11,19 @@ from .options import DATA_HELP, add_data_options, add_push_options
 def add_command(commands: Any) -> None:
     """Add `train` to the command's subparsers."""
     parser = commands.add_parser("train", help="train a tagger", description="Train a tagger, save it and score it.")
-    parser.add_argument("data", metavar="DATA", help=DATA_HELP)
+    # With nargs="?", older Pythons would refuse an option before DATA.
+    parser.add_argument(
+        "data", metavar="[DATA]", help=f"{DATA_HELP}; without it, all labels are the teacher's"
+    ).required = False
     parser.add_argument("--output", metavar="DIR", required=True, help="the folder for the model")
     parser.add_argument("--overwrite", action="store_true", help="replace a model that is already there")
     parser.add_argument("--validation", metavar="DATA", help="chooses the best epoch, in place of DATA's own split")
-    text = "word vectors: a folder, a Hub id, or a vector file (also hf://)"
-    parser.add_argument("--vectors", metavar="SOURCE", help=text)
-    text = "plain text: for --teacher to label and, without --vectors, to learn them from"
+    text = "word vectors (a folder, a Hub id or a file), or an encoder such as FacebookAI/roberta-base; can be repeated"
+    parser.add_argument("--vectors", metavar="SOURCE", action="append", help=text)
+    text = "plain text: for --teacher to label, or else to train skip-gram vectors on; can be repeated"
     parser.add_argument("--corpus", metavar="TEXT", action="append", default=[], help=text)
-    parser.add_argument("--teacher", metavar="MODEL", help="a token classifier whose labels for TEXT are learned too")
+    text = "a token classifier, or an encoder to fine-tune on DATA, whose labels for TEXT are learned too"
+    parser.add_argument("--teacher", metavar="MODEL", help=text)
     parser.add_argument("--from", metavar="MODEL", dest="base", help="a trained tagger to fine-tune")
     parser.add_argument("--device", help="cpu, cuda or mps (default: cuda if there is one, else cpu)")
     add_push_options(parser)

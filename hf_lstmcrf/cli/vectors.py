@@ -54,8 +54,10 @@ def add_command(commands: Any) -> None:
     train.add_argument("--text-column", metavar="NAME", help="a data set's column of text, if it has no usual name")
     train.add_argument("--dataset-config", metavar="NAME", help="the configuration of a Hub data set that has several")
 
-    importer = add("import", "turn a GloVe, word2vec or fastText file into a model", _create, reads_model=False)
-    text = "a text or binary vector file, an archive, ARCHIVE/MEMBER, or hf://OWNER/REPO/FILE"
+    importer = add(
+        "import", "turn a vector file, or an encoder's subword vectors, into a model", _create, reads_model=False
+    )
+    text = "a vector file, an archive, ARCHIVE/MEMBER, hf://OWNER/REPO/FILE, or an encoder's folder or Hub id"
     importer.add_argument("file", metavar="FILE", help=text)
     importer.add_argument("--skip-undecodable", action="store_true", help="drop words that cannot be decoded")
     importer.add_argument("--max-words", type=int, metavar="N", help="keep only the first N words")
@@ -116,7 +118,10 @@ def _train(args: Namespace) -> Any:
 def _import(args: Namespace) -> Any:
     from ..vectors.vector_files import load_vectors
 
-    return load_vectors(args.file, args.max_words, encoding=args.encoding, skip_undecodable=args.skip_undecodable)
+    model = load_vectors(args.file, args.max_words, encoding=args.encoding, skip_undecodable=args.skip_undecodable)
+    if args.max_words and model.subword_tokenizer is not None:
+        raise InputError("--max-words is for vectors of whole words: subword vectors need all their pieces")
+    return model
 
 
 def _query(args: Namespace) -> None:

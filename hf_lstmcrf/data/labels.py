@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..messages import InputError, get_logger
 from ..models.configuration_lstmcrf import MAX_LABELS
-from ..models.schemes import OUTSIDE, join_tag, marks_spans, split_tag
+from ..models.schemes import OUTSIDE, join_tag, marks_spans, types_of
 from .tagged import list_names
 
 if TYPE_CHECKING:
@@ -28,12 +28,7 @@ def label_names(dataset: "Dataset") -> list[str]:
     Raises:
         InputError: If there would be more than `MAX_LABELS`, which suggests that the wrong column was read.
     """
-    tags = distinct_tags(dataset) - {None}
-    if marks_spans(tags):
-        types = {parts[1] for tag in tags - {OUTSIDE} if (parts := split_tag(tag))}
-        labels = [OUTSIDE, *(join_tag(prefix, entity_type) for entity_type in sorted(types) for prefix in "BI")]
-    else:
-        labels = sorted(tags)
+    labels = labels_for(distinct_tags(dataset) - {None})
     if len(labels) > MAX_LABELS:
         examples = ", ".join(f"{label!r:.40}" for label in labels[:: len(labels) // 3][:3])
         raise InputError(
@@ -41,6 +36,17 @@ def label_names(dataset: "Dataset") -> list[str]:
             "if these are not the tags, choose another column with --tag-column"
         )
     return labels
+
+
+def labels_for(tags: Iterable[str]) -> list[str]:
+    """Return the labels that `label_names` describes, for tags of any scheme."""
+    tags = set(tags)
+    if not marks_spans(tags):
+        return sorted(tags)
+    return [
+        OUTSIDE,
+        *(join_tag(prefix, entity_type) for entity_type in sorted(types_of(list(tags))) for prefix in "BI"),
+    ]
 
 
 def check_labels(dataset: "Dataset", labels: Iterable[str], name: str) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..data.conversion import Converted
-from ..data.labels import check_tags
+from ..data.labels import check_tags, labels_for
 from ..data.loading import join_documents, read_splits
 from ..data.splits import split_of_name
 from ..data.tagged import ReadOptions
@@ -16,6 +16,7 @@ from ..messages import InputError, get_logger
 from ..models.schemes import marks_spans
 from ..sources import name_source
 from ..tagging.tagger import Tagger
+from ..tagging.token_classifier import PretrainedClassifier
 from .model_scores import Probabilities, compare_model
 from .predictions import check_same_words, read_gold_and_predictions, read_predictions
 from .scores import Comparison, compare
@@ -80,7 +81,7 @@ class Evaluation:
 
 
 def evaluate_tagger(
-    tagger: Tagger,
+    tagger: Tagger | PretrainedClassifier,
     data: str,
     *,
     options: ReadOptions,
@@ -112,7 +113,8 @@ def evaluate_tagger(
     """
     if not isfinite(recall_bias):
         raise InputError(f"the recall bias must be a finite number, not {recall_bias}")
-    labels = tagger.model.config.label_names
+    # Another model's own labels may be in another scheme than the data's IOB2.
+    labels = tagger.model.config.label_names if isinstance(tagger, Tagger) else labels_for(tagger.labels)
     if not marks_spans(labels) and not options.scheme:
         options = replace(options, scheme=PLAIN)
     gold, training = _read_gold(data, split, train_data, options)

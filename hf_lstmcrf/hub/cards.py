@@ -8,8 +8,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from huggingface_hub import EvalResult, ModelCardData
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from jinja2 import Environment, PackageLoader
+from transformers.utils import cached_file
+from yaml import YAMLError
 
 from ..messages import escape_controls
 from ..sources import name_source
@@ -37,29 +39,56 @@ _AUTO_USAGE = (
 
 
 def _lineage_of(model: Any) -> dict[str, Any]:
-    """Return a tagger's lineage. Its optional keys are vectors, own_vectors, vectors_source, teacher and base."""
+    """Return a tagger's lineage. Its optional keys are more_vectors, teacher, base and those of `note_vectors`."""
     return getattr(model.config, "lineage", None) or {}
 
 
-def note_vectors(model: Any, vectors: Any, given: Any) -> None:
-    """Record a new tagger's `vectors`. `given` is what the caller passed: a path, a Hub id, a model or None."""
-    model.config.lineage = {"vectors": vectors.config.origin, "own_vectors": given is None}
-    location = given if isinstance(given, str | PathLike) else vectors.source and vectors.source[0]
-    if location:
-        model.config.lineage["vectors_source"] = name_source(location)
+def note_vectors(model: Any, sources: Sequence[tuple[Any, Any]]) -> None:
+    """Record a new tagger's vectors.
+
+    Args:
+        model: The tagger.
+        sources: Each `SkipGramModel`, and what the caller passed for it: a path, a Hub id, the model, or None for
+            vectors that were trained for this tagger.
+    """
+    records = []
+    for vectors, given in sources:
+        records.append({"vectors": vectors.config.origin, "own_vectors": given is None})
+        if location := given if isinstance(given, str | PathLike) else vectors.source and vectors.source[0]:
+            records[-1]["vectors_source"] = name_source(location)
+    model.config.lineage = records[0] | ({"more_vectors": records[1:]} if records[1:] else {})
 
 
-def note_teacher(model: Any, teacher: Any, corpus: Iterable[str], words: int) -> None:
-    """Record that a tagger was also trained on `words` words of `corpus`, pseudo-labelled by `teacher`."""
-    files = [name_source(source)["name"] for source in corpus]
-    record = {"name": name_source(teacher)["name"], "files": files, "words": words}
+def note_teacher(model: Any, teacher: Any, corpus: Iterable[Any], words: int, **details: Any) -> None:
+    """Record that a tagger was trained on `words` words of `corpus`, pseudo-labelled by `teacher`.
+
+    The `details` are its `license`, whether it was `fine_tuned`, and whether it is the `only` source of labels.
+    """
+    files = [name_source(source)["name"] if isinstance(source, str | PathLike) else "plain text" for source in corpus]
+    record = {"name": name_source(teacher)["name"], "files": files, "words": words, **details}
     model.config.lineage = {**_lineage_of(model), "teacher": record}
+
+
+def has_only_pseudo_labels(model: Any) -> bool:
+    """Return whether a tagger was trained and validated on a teacher's labels alone, so that it has no F1."""
+    return bool(_lineage_of(model).get("teacher", {}).get("only"))
+
+
+def license_of(name: str | PathLike) -> str | None:
+    """Return the licence that the card of a model's folder or Hub repository names, if any."""
+    try:
+        license = ModelCard.load(cached_file(name, "README.md"), ignore_metadata_errors=True).data.get("license")
+    except (OSError, ValueError, YAMLError):  # it has no card, or one with broken metadata
+        return None
+    return ", ".join(map(str, license)) if isinstance(license, list) else license and str(license)
 
 
 def note_base(model: Any) -> None:
     """Record the source of a loaded tagger as its base model, before it is fine-tuned."""
     if model.source:
         model.config.lineage = {**_lineage_of(model), "base": name_source(model.source[0])}
+    if model.source and has_only_pseudo_labels(model):
+        model.config.lineage["teacher"] = {**model.config.lineage["teacher"], "only": False}
 
 
 def tagger_card(
@@ -81,6 +110,8 @@ def tagger_card(
         metadata: More metadata for the Hub, such as `license`. Empty values are left out.
     """
     lineage, scored = _lineage_of(model), [split for split in splits if split.published_scores]
+    agreement = [split for split in scored if split.is_pseudo_labelled]
+    scored = [split for split in scored if not split.is_pseudo_labelled]
     sources = [split.source for split in splits if split.source]
     base = lineage.get("base")
     metadata = {
@@ -100,6 +131,7 @@ def tagger_card(
         metadata,
         splits=splits,
         scored=scored,
+        agreement=agreement,
         recipe=recipe,
         lineage=lineage,
         is_sample=any(source["kind"] == "sample" for source in sources),

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..models.pretrained import fingerprint
+from ..models.word_ids import SUBWORDS_NAME
 
 CONFIG_NAME, PLOT_NAME = "config.json", "training.svg"
 # A card takes the first of these names that none of the user's files has.
@@ -23,9 +24,14 @@ PACKAGE_CODE = Path(__file__).parents[1] / "models"
 _WEIGHTS = re.compile(r"(model(-\d{5}-of-\d{5})?\.safetensors|pytorch_model(-\d{5}-of-\d{5})?\.bin)(\.index\.json)?")
 # Our tokenizer never writes these, and transformers would apply another tokenizer's to it.
 _LEGACY_TOKENIZER = {"special_tokens_map.json", "added_tokens.json"}
-_TOKENIZER = {"tokenizer.json", "tokenizer_config.json", *_LEGACY_TOKENIZER}
+_TOKENIZER = {"tokenizer.json", "tokenizer_config.json", SUBWORDS_NAME, *_LEGACY_TOKENIZER}
 _EXPORT_PACKAGE = "lstmcrf_inputs"
-_EXPORT = {"model.onnx", f"{_EXPORT_PACKAGE}/__init__.py", f"{_EXPORT_PACKAGE}/splitter.py"}
+_EXPORT = {
+    "model.onnx",
+    f"{_EXPORT_PACKAGE}/{SUBWORDS_NAME}",
+    f"{_EXPORT_PACKAGE}/__init__.py",
+    f"{_EXPORT_PACKAGE}/splitter.py",
+}
 _PLOT_MARK = "<title>Training loss"
 
 
@@ -101,6 +107,8 @@ class ModelFiles:
             stale |= self.code() - self.code(ENTRY_MODULES["skipgram"])
         if "tokenizer.json" in new.names or new.model_type() == "lstmcrf":
             stale |= _LEGACY_TOKENIZER
+        if "tokenizer.json" in new.names:
+            stale.add(SUBWORDS_NAME)
         if new.model_type() and self.model_type() not in (None, new.model_type()):
             # The new tagger's tokenizer may have been saved first.
             is_ours = new.model_type() == "lstmcrf" and "LstmCrfTokenizer" in self.read("tokenizer_config.json")

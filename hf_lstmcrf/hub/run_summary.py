@@ -38,6 +38,7 @@ class SplitSummary:
         scores: As from `score_model`, with document context if the model and the data have it. Empty if not scored.
         by_sentence: The scores without document context, if `scores` are with it.
         held_out: Whether the split was taken from the training data.
+        is_pseudo_labelled: Whether its tags are a teacher's, so that `scores` measure agreement and not accuracy.
     """
 
     name: str
@@ -47,6 +48,7 @@ class SplitSummary:
     scores: dict[str, Any] = field(default_factory=dict)
     by_sentence: dict[str, Any] = field(default_factory=dict)
     held_out: bool = False
+    is_pseudo_labelled: bool = False
 
     @property
     def published_scores(self) -> dict[str, dict[str, Any]]:

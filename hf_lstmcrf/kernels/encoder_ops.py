@@ -197,3 +197,26 @@ def dropout(values: Tensor, probability: float) -> Tensor:
     if values.dtype != torch.float32:
         return nn.functional.dropout(values, probability)
     return _Dropout.apply(values, probability)
+
+
+class _QuantizedLinear(nn.Linear):
+    """A linear layer for inference that multiplies in int16."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        rows, weight = to_array(inputs).reshape(-1, self.in_features), to_array(self.weight)
+        outputs, threads = np.empty((len(rows), self.out_features), np.float32), count_threads(len(rows), 100)
+
+        def multiply(thread: int) -> None:
+            part = slice(len(rows) * thread // threads, len(rows) * (thread + 1) // threads)
+            matmul(rows[part], weight.T, True, outputs[part])
+
+        parallel_map(multiply, threads)
+        result = torch.from_numpy(outputs).view(*inputs.shape[:-1], self.out_features)
+        return result if self.bias is None else result.add_(self.bias)
+
+
+def quantize_linear_layers(model: nn.Module) -> None:
+    """Make a float32 transformer's linear layers multiply in int16, for inference, where this CPU gains by it."""
+    for module in model.modules():
+        if HAS_INT16 and type(module) is nn.Linear:
+            module.__class__ = _QuantizedLinear

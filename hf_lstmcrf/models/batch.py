@@ -95,6 +95,7 @@ class PackedBatch:
         index: `(words,)`, each word's index among the distinct words.
         layout: Where each sentence lies in `index`.
         documents: `(sentences,)`, each sentence's document id, or None to tag sentence by sentence.
+        piece_ids: `(distinct words, tokenizers * PIECE_WIDTH)`, or None without subword vectors.
     """
 
     vector_ids: np.ndarray
@@ -102,6 +103,7 @@ class PackedBatch:
     index: np.ndarray
     layout: Packing
     documents: np.ndarray | None = None
+    piece_ids: np.ndarray | None = None
 
     @classmethod
     def from_sentences(
@@ -112,7 +114,7 @@ class PackedBatch:
         distinct, index = index_words(chain.from_iterable(sentences))
         ids = tokenizer.encode_words(distinct)
         document_ids = None if documents is None else np.asarray(documents, np.int64)
-        return cls(ids["vector_ids"], ids["char_ids"], index, layout, document_ids)
+        return cls(ids["vector_ids"], ids["char_ids"], index, layout, document_ids, ids.get("piece_ids"))
 
     @classmethod
     def from_padded(
@@ -122,8 +124,9 @@ class PackedBatch:
         char_ids: Tensor | None,
         position_ids: Tensor | None,
         document_ids: Tensor | None,
+        pieces: np.ndarray | None = None,
     ) -> Self:
-        """Pack the tensors that the model's `forward` takes."""
+        """Pack the tensors that the model's `forward` takes. `pieces` are its `piece_ids`, already unpadded."""
         rows, offsets = padding.layout.rows, padding.layout.offsets
         if position_ids is not None:
             offsets = np.union1d(offsets, np.flatnonzero(padding.unpad("position_ids", position_ids) == 0))
@@ -133,6 +136,8 @@ class PackedBatch:
         if char_ids is not None and len(rows):
             characters = padding.unpad("char_ids", char_ids, CHAR_WIDTH)
         hashes = characters @ HASH_MULTIPLIERS[1:] + vectors * HASH_MULTIPLIERS[0]
+        if pieces is not None:  # two long words may differ only between the ends that `char_ids` holds
+            hashes = hashes * HASH_MULTIPLIERS[1] + pieces @ np.resize(HASH_MULTIPLIERS, pieces.shape[1]).cumprod()
         _, distinct, index = np.unique(hashes, return_index=True, return_inverse=True)
 
         documents = None
@@ -141,7 +146,8 @@ class PackedBatch:
             ids = np.unique(padding.unpad("document_ids", document_ids), return_inverse=True)[1]
             first_words = offsets[:-1].clip(max=len(rows) - 1)
             documents = ids[first_words] * padding.shape[0] + rows[first_words] // padding.shape[1]
-        return cls(vectors[distinct], characters[distinct], index, Packing(np.arange(len(rows)), offsets), documents)
+        layout, pieces = Packing(np.arange(len(rows)), offsets), None if pieces is None else pieces[distinct]
+        return cls(vectors[distinct], characters[distinct], index, layout, documents, pieces)
 
     @cached_property
     def has_context(self) -> np.ndarray:

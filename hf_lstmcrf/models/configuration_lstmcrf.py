@@ -22,11 +22,11 @@ def _is_label_list(value: Any) -> bool:
 # What each setting must be, as a description and a test.
 _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     **dict.fromkeys(
-        ("vocab_size", "vector_size", "char_size", "hidden_size", "num_hidden_layers", "format_version"),
+        ("vocab_size", "char_size", "hidden_size", "num_hidden_layers", "format_version"),
         ("at least 1, and an integer", lambda value: _is_number(value, Integral, 1)),
     ),
     **dict.fromkeys(
-        ("learned_size", "char_filters", "context_size"),
+        ("vector_size", "learned_size", "char_filters", "context_size", "subword_sources", "num_pieces", "piece_size"),
         ("at least 0, and an integer", lambda value: _is_number(value, Integral, 0)),
     ),
     **dict.fromkeys(
@@ -52,8 +52,11 @@ class LstmCrfConfig(VersionedConfig):
 
     Args:
         vocab_size: The number of word vectors.
-        vector_size: The dimension of the word vectors.
+        vector_size: The dimension of the word vectors, or 0 for a model with only subword vectors.
         train_vectors: Whether the word vectors are trained. If not, they are stored as int8.
+        subword_sources: The number of subword tokenizers. Each gives a word one more vector, from its pieces.
+        num_pieces: The number of pieces of all those tokenizers, plus one for padding.
+        piece_size: The dimension of a piece's vector. These are frozen, and stored as int8.
         learned_words: How many of the first ids also have a small embedding that is always trained.
         learned_size: The dimension of that embedding, or 0 for none.
         char_size: The dimension of a character's embedding.
@@ -77,6 +80,9 @@ class LstmCrfConfig(VersionedConfig):
     vocab_size: int = 2
     vector_size: int = 300
     train_vectors: bool = False
+    subword_sources: int = 0
+    num_pieces: int = 0
+    piece_size: int = 0
     learned_words: int = 2
     learned_size: int = 16
     char_size: int = 32

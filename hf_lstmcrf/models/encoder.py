@@ -1,4 +1,6 @@
-"""The encoder: word vectors and a character CNN, followed by the BiLSTM."""
+"""The encoder: word vectors, subword vectors and a character CNN, followed by the BiLSTM."""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -7,10 +9,12 @@ from torch.nn.utils.rnn import PackedSequence
 from .batch import PackedBatch, Packing
 from .configuration_lstmcrf import LstmCrfConfig
 from .ops import at_least_float32, full_precision, operation
-from .word_ids import NUM_CHAR_IDS, NUM_SHAPES, UNK_ID
+from .word_ids import NUM_CHAR_IDS, NUM_SHAPES, PIECE_WIDTH, UNK_ID
 
 # The dimension of the embedding of a word's shape.
 SHAPE_SIZE = 16
+# The root mean square of a pretrained vector's components as the LSTM gets them, whatever the scale of its source.
+VECTOR_RMS = 0.45
 
 # The word dropout of the learned embeddings, if there is word dropout at all. Without it the model memorises names.
 _LEARNED_DROPOUT = 0.5
@@ -115,7 +119,7 @@ class CharacterEncoder(nn.Module):
 def quantize_rows(vectors: Tensor) -> tuple[Tensor, Tensor]:
     """Return `vectors` `(rows, size)` as int8, and the scale `(rows,)` that restores each row."""
     vectors = vectors.detach().float()
-    scale = vectors.abs().amax(1) / 127
+    scale = vectors.abs().amax(1) / 127 if vectors.shape[1] else vectors.new_ones(len(vectors))
     return (vectors / scale.clamp_min(1e-30)[:, None]).round_().to(torch.int8), scale
 
 
@@ -150,6 +154,19 @@ class FrozenTable(nn.Module):
         return f"{self.num_embeddings}, {self.embedding_dim}"
 
 
+def compose_words(pieces: FrozenTable, piece_ids: Tensor) -> Tensor:
+    """Return `(words, sources * piece_size)`: for each source the mean of a word's pieces, scaled to `VECTOR_RMS`.
+
+    `piece_ids` is `(words, sources * PIECE_WIDTH)`, with 0 for padding.
+    """
+    bags = piece_ids.view(-1, PIECE_WIDTH)
+    counts, ids = bags.count_nonzero(1), bags[bags != 0]
+    vectors, offsets = pieces(ids), counts.cumsum(0) - counts
+    sums = nn.functional.embedding_bag(torch.arange(len(ids), device=ids.device), vectors.float(), offsets, mode="sum")
+    sums *= VECTOR_RMS * pieces.embedding_dim**0.5 / sums.norm(dim=1, keepdim=True).clamp_min(1e-12)
+    return sums.view(len(piece_ids), piece_ids.shape[1] // PIECE_WIDTH * pieces.embedding_dim).to(vectors.dtype)
+
+
 class Encoder(nn.Module):
     """The embeddings and the BiLSTM. A word's embedding depends on the word alone, and is computed once a batch."""
 
@@ -158,10 +175,12 @@ class Encoder(nn.Module):
         self.config = config
         table = nn.Embedding if config.train_vectors else FrozenTable
         self.vectors: nn.Embedding | FrozenTable = table(config.vocab_size, config.vector_size)
+        self.pieces = FrozenTable(config.num_pieces, config.piece_size) if config.subword_sources else None
         self.learned = nn.Embedding(config.learned_words, config.learned_size) if config.learned_size else None
         self.characters = CharacterEncoder(config.char_size, config.char_filters) if config.char_filters else None
         character_size = config.char_filters + SHAPE_SIZE if config.char_filters else 0
-        input_size = config.vector_size + config.learned_size + character_size
+        self.subword_size = config.subword_sources * config.piece_size
+        input_size = config.vector_size + self.subword_size + config.learned_size + character_size
         self.layers = nn.ModuleList(
             nn.LSTM(2 * config.hidden_size if layer else input_size, config.hidden_size, bidirectional=True)
             for layer in range(config.num_hidden_layers)
@@ -179,18 +198,26 @@ class Encoder(nn.Module):
         # Dropout's noise is a thousand times that of quantization.
         quantized = quantized or (self.training and self.config.dropout > 0)
 
-        vector_ids = self._drop_words(vector_ids, self.config.word_dropout)
+        is_dropped = self._draw_dropped(vector_ids, self.config.word_dropout)
+        if is_dropped is not None:
+            vector_ids = vector_ids.masked_fill(is_dropped, UNK_ID)
         # In training, Trainer's NEFTune hook expects a batch axis.
         parts = [self.vectors(vector_ids[None]).squeeze(0) if self.training else self.vectors(vector_ids)]
+        if self.pieces is not None:
+            piece_ids = torch.from_numpy(batch.piece_ids).to(device)
+            if is_dropped is not None:
+                piece_ids = piece_ids.masked_fill(is_dropped[:, None], 0)
+            parts.append(compose_words(self.pieces, piece_ids))
         if self.learned is not None:
             learned_ids = vector_ids.masked_fill(vector_ids >= self.learned.num_embeddings, UNK_ID)
-            learned_ids = self._drop_words(learned_ids, _LEARNED_DROPOUT if self.config.word_dropout else 0)
+            if is_dropped is not None:
+                learned_ids = learned_ids.masked_fill(self._draw_dropped(learned_ids, _LEARNED_DROPOUT), UNK_ID)
             parts.append(self.learned(learned_ids))
         if self.characters is not None:
             parts.append(self.characters(char_ids))
 
         outputs = [torch.cat(parts, 1)]
-        frozen_columns = 0 if parts[0].requires_grad else self.config.vector_size
+        frozen_columns = 0 if parts[0].requires_grad else self.config.vector_size + self.subword_size
         for depth, layer in enumerate(self.layers, 1):
             assert isinstance(layer, nn.LSTM)
             if depth > 1:
@@ -203,8 +230,6 @@ class Encoder(nn.Module):
         """Return `values` after the model's dropout, which acts in training only."""
         return dropout(values, self.config.dropout) if self.training and self.config.dropout else values
 
-    def _drop_words(self, ids: Tensor, probability: float) -> Tensor:
-        """In training, replace each id by the unknown word's with `probability`."""
-        if not (self.training and probability):
-            return ids
-        return ids.masked_fill(torch.rand(len(ids), device=ids.device) < probability, UNK_ID)
+    def _draw_dropped(self, ids: Tensor, probability: float) -> Any:
+        """Return a mask of the words that word dropout hides, or None if there is no such dropout."""
+        return torch.rand(len(ids), device=ids.device) < probability if self.training and probability else None

@@ -21,7 +21,7 @@ from .encoder import Encoder, FrozenTable, quantize_rows
 from .ops import at_least_float32, full_precision
 from .pretrained import StrictModel, hub_options, padded_size
 from .schemes import IGNORE_INDEX, States, states_of
-from .word_ids import UNK_ID
+from .word_ids import PIECE_WIDTH, UNK_ID
 
 logger = logging.get_logger("transformers.lstmcrf")
 
@@ -37,7 +37,7 @@ class LstmCrfPreTrainedModel(StrictModel):
     @property
     def _ddp_params_and_buffers_to_ignore(self) -> list[str]:
         # A frozen table is the same in every process, and too large to broadcast at each step.
-        return [name for name, _ in self.encoder.vectors.named_buffers("encoder.vectors")]
+        return [name for name, _ in self.encoder.named_buffers("encoder")]
 
     def _init_weights(self, module: nn.Module) -> None:
         # The functions of `init` leave loaded weights alone.
@@ -90,7 +90,7 @@ class LstmCrfPreTrainedModel(StrictModel):
             matches = tokenizer.vocab_hash() == vocab_hash
         else:
             matches = max(tokenizer.get_vocab().values()) < size and self._is_padding_from(size)
-        if size > vocab_size or not matches:
+        if size > vocab_size or not matches or len(tokenizer.subword_tokenizers) != self.config.subword_sources:
             sizes = f"it has {size:,} words, and the model {vocab_size:,}"
             cause = "it has other words, or other ids for them" if size == vocab_size else sizes
             raise ValueError(f"the tokenizer is not this model's: {cause}")
@@ -165,6 +165,7 @@ class LstmCrfPreTrainedModel(StrictModel):
         char_ids: Tensor | None,
         attention_mask: Tensor | None,
         position_ids: Tensor | None,
+        piece_ids: Tensor | None,
         document_ids: Tensor | None = None,
     ) -> tuple[PackedBatch, Padding]:
         """Return the inputs of `forward` as a packed batch, and the padding to restore in its outputs."""
@@ -173,7 +174,14 @@ class LstmCrfPreTrainedModel(StrictModel):
         if vector_ids.is_mps:
             logger.warning_once("The tagger's kernels do not run on MPS: pass device='cpu' or use_cpu=True")
         padding, char_ids = Padding(vector_ids.shape, attention_mask), char_ids if self.config.char_filters else None
-        return PackedBatch.from_padded(padding, vector_ids, char_ids, position_ids, document_ids), padding
+        pieces, width = None, self.config.subword_sources * PIECE_WIDTH
+        if width and piece_ids is None:
+            raise ValueError("this model needs piece_ids: pass all that its own LstmCrfTokenizer returns")
+        if width and piece_ids is not None:
+            # An empty text's list has no last axis.
+            piece_ids = piece_ids if piece_ids.numel() else piece_ids.reshape(*padding.shape, width)
+            pieces = padding.unpad("piece_ids", piece_ids, width)
+        return PackedBatch.from_padded(padding, vector_ids, char_ids, position_ids, document_ids, pieces), padding
 
     def _hidden_states(
         self, outputs: list[Tensor], batch: PackedBatch, padding: Padding, requested: bool | None
@@ -204,6 +212,7 @@ class LstmCrfModel(LstmCrfPreTrainedModel):
         char_ids: Tensor | None = None,
         position_ids: Tensor | None = None,
         output_hidden_states: bool | None = None,
+        piece_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> BaseModelOutput:
         """Encode a batch. The arguments are those of `LstmCrfForTokenClassification.forward`.
@@ -211,7 +220,7 @@ class LstmCrfModel(LstmCrfPreTrainedModel):
         Returns:
             `last_hidden_state` `(batch, length, 2 * hidden_size)`, with zeros at masked positions.
         """
-        batch, padding = self._pack(vector_ids, char_ids, attention_mask, position_ids)
+        batch, padding = self._pack(vector_ids, char_ids, attention_mask, position_ids, piece_ids)
         outputs = self.encoder(batch)
         return BaseModelOutput(
             last_hidden_state=padding.pad(outputs[-1].to(outputs[0].dtype)),
@@ -445,6 +454,7 @@ class LstmCrfForTokenClassification(LstmCrfPreTrainedModel):
         labels: Tensor | None = None,
         document_ids: Tensor | None = None,
         output_hidden_states: bool | None = None,
+        piece_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> TokenClassifierOutput:
         """Tag a batch from `LstmCrfTokenizer`. Every tensor is `(batch, length)` unless another shape is given.
@@ -458,6 +468,7 @@ class LstmCrfForTokenClassification(LstmCrfPreTrainedModel):
             labels: Label ids, with -100 for a word whose label is unknown.
             document_ids: The sentences of a row with the same id form a document. Training does not read them.
             output_hidden_states: Whether to return the embeddings and each layer's states too.
+            piece_ids: `(batch, length, 12 * subword_sources)`, each word's pieces, for a model with subword vectors.
             **kwargs: `loss_only=True` leaves out the logits, which a training step does not need.
 
         Returns:
@@ -472,7 +483,7 @@ class LstmCrfForTokenClassification(LstmCrfPreTrainedModel):
         if self.training:
             self._note_training_step(has_labels=labels is not None)
         document_ids = document_ids if self.has_context and not self.training else None
-        batch, padding = self._pack(vector_ids, char_ids, attention_mask, position_ids, document_ids)
+        batch, padding = self._pack(vector_ids, char_ids, attention_mask, position_ids, piece_ids, document_ids)
         emissions, chain, outputs = self.emissions(batch, fused=False)
         emissions, states, layout = self.apply_context(emissions, chain, batch), self.states, batch.layout
 

@@ -7,12 +7,17 @@ from functools import cached_property
 from typing import Any, Self
 
 import torch
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .pretrained import StrictModel, VersionedConfig, padded_size
+from .word_ids import SubwordTokenizer, normalize_word, replace_surrogates
 
 _MAX_COSINES = 1 << 24  # in memory at a time, during a search
+
+# In subword vectors, this starts the name of each piece that is not a word by itself.
+PIECE_PREFIX = "##"
 
 WordOrWords = str | Sequence[str]
 
@@ -24,9 +29,10 @@ class SkipGramConfig(VersionedConfig):
         vocab_size: The number of words.
         dim: The vector size.
         word_bytes: The size of the word list, which is stored among the weights.
+        tokenizer_bytes: The size of a subword tokenizer, which is stored there too, or 0 for vectors of whole words.
         has_context: Whether there are context vectors and word counts to train with. Imported vectors lack them.
         origin: Where the vectors come from: `{"method": "skip-gram", ...}` with the settings and the size of the
-            corpus, or `{"method": "import", "file": NAME}`.
+            corpus, `{"method": "import", "file": NAME}` or `{"method": "subwords", "model": NAME, "license": ID}`.
 
     Raises:
         ValueError: If a field has the wrong type or is out of range.
@@ -37,12 +43,13 @@ class SkipGramConfig(VersionedConfig):
     vocab_size: int = 0
     dim: int = 128
     word_bytes: int = 0
+    tokenizer_bytes: int = 0
     has_context: bool = True
     origin: dict[str, Any] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
-        for name, minimum in (("vocab_size", 0), ("dim", 1), ("word_bytes", 0)):
+        for name, minimum in (("vocab_size", 0), ("dim", 1), ("word_bytes", 0), ("tokenizer_bytes", 0)):
             if type(value := getattr(self, name)) is not int or value < minimum:
                 raise ValueError(f"{name} must be an integer of at least {minimum}, not {value!r}")
         if not isinstance(self.has_context, bool):
@@ -72,6 +79,8 @@ class SkipGramOutput(ModelOutput):
 class SkipGramModel(StrictModel):
     """A list of words, most frequent first, and a vector for each.
 
+    Subword vectors list the pieces of a tokenizer instead. Any word's vector is then the mean of its pieces'.
+
     Get one from `train_vectors`, `load_vectors`, `from_pretrained` or `from_vectors`.
     """
 
@@ -79,6 +88,7 @@ class SkipGramModel(StrictModel):
     main_input_name = "centre"
     counts: Any  # (vocab_size,), or None without context vectors
     word_list: Tensor
+    tokenizer_json: Any  # UTF-8 bytes, or None for vectors of whole words
     # The state of the weights, and the inverse norms that were computed from it.
     _norm_cache: tuple[Any, Tensor] | None = None
 
@@ -89,6 +99,8 @@ class SkipGramModel(StrictModel):
         self.register_buffer("counts", torch.zeros(config.vocab_size, dtype=torch.long) if config.has_context else None)
         # Stored as UTF-8 JSON among the weights, the words go wherever the vectors go.
         self.register_buffer("word_list", torch.zeros(config.word_bytes, dtype=torch.uint8))
+        tokenizer_json = torch.zeros(config.tokenizer_bytes, dtype=torch.uint8)
+        self.register_buffer("tokenizer_json", tokenizer_json if config.tokenizer_bytes else None)
         self.post_init()
 
     @classmethod
@@ -99,6 +111,7 @@ class SkipGramModel(StrictModel):
         *,
         context_vectors: Tensor | None = None,
         counts: Tensor | None = None,
+        subword_tokenizer: SubwordTokenizer | None = None,
         origin: dict[str, Any] | None = None,
     ) -> Self:
         """Wrap existing vectors in a model. Contiguous tensors are not copied.
@@ -108,6 +121,7 @@ class SkipGramModel(StrictModel):
             vectors: The word vectors, `(vocab_size, dim)`.
             context_vectors: The context vectors, `(vocab_size, dim)`, which the loss needs.
             counts: Each word's count in the corpus, `(vocab_size,)`. Required with `context_vectors`.
+            subword_tokenizer: For subword vectors, the tokenizer whose ids are the rows of `vectors`.
             origin: As in `SkipGramConfig`.
 
         Returns:
@@ -124,10 +138,13 @@ class SkipGramModel(StrictModel):
         weights = {"embeddings.weight": vectors, "word_list": word_list}
         if context_vectors is not None and counts is not None:
             weights |= {"context_embeddings.weight": context_vectors, "counts": counts}
+        if subword_tokenizer is not None:
+            weights["tokenizer_json"] = _encode_text(subword_tokenizer.backend.to_str())
         config = SkipGramConfig(
             vocab_size=len(words),
             dim=vectors.shape[1],
             word_bytes=len(word_list),
+            tokenizer_bytes=len(weights.get("tokenizer_json", ())),
             has_context=counts is not None,
             origin=origin,
         )
@@ -146,12 +163,21 @@ class SkipGramModel(StrictModel):
         """The row of each word."""
         return {word: row for row, word in enumerate(self.words)}
 
+    @cached_property
+    def subword_tokenizer(self) -> SubwordTokenizer | None:
+        """The tokenizer that splits a word into rows, or None for vectors of whole words."""
+        if self.tokenizer_json is None:
+            return None
+        return SubwordTokenizer(Tokenizer.from_buffer(self.tokenizer_json.cpu().numpy().tobytes()))
+
     @property
     def vectors(self) -> Tensor:
         """The word vectors `(vocab_size, dim)`, detached from the autograd graph."""
         return self.embeddings.weight.detach()
 
     def __contains__(self, word: str) -> bool:
+        if self.subword_tokenizer is not None:
+            return bool(self.subword_tokenizer.split([replace_surrogates(word)])[0])
         return self._apply_casing(word) in self.word_ids
 
     def lookup(self, words: WordOrWords) -> Tensor:
@@ -166,7 +192,7 @@ class SkipGramModel(StrictModel):
         Raises:
             ValueError: If a word has no vector.
         """
-        vectors = self.vectors[self._to_ids(words)]
+        vectors = self._embed(words)[0]
         return vectors[0] if isinstance(words, str) else vectors
 
     def similarity(self, first: WordOrWords, second: WordOrWords) -> Any:
@@ -182,7 +208,7 @@ class SkipGramModel(StrictModel):
         Raises:
             ValueError: If a word has no vector, or the lists differ in length.
         """
-        cosines = self._unit_vectors(self._query_ids(first, second)).prod(1).sum(1).tolist()
+        cosines = self._embed_queries(first, second)[0].prod(1).sum(1).tolist()
         return cosines[0] if isinstance(first, str) and isinstance(second, str) else cosines
 
     def nearest(self, words: WordOrWords, top: int = 10) -> Any:
@@ -264,6 +290,8 @@ class SkipGramModel(StrictModel):
     ) -> nn.Embedding:
         """Resize the tables, the counts and the word list. A new row N is the mean vector, named `[unusedN]`."""
         size = padded_size(new_num_tokens or len(self.words), pad_to_multiple_of)
+        if self.subword_tokenizer is not None and size != len(self.words):
+            raise ValueError("subword vectors have one row for each piece of their tokenizer, and cannot be resized")
         new_words = [f"[unused{row}]" for row in range(len(self.words), size)]
         for table in filter(None, (self.embeddings, self.context_embeddings)):
             weight = torch.cat([table.weight[:size], table.weight.mean(0).expand(len(new_words), -1)])
@@ -280,9 +308,22 @@ class SkipGramModel(StrictModel):
     def _apply_casing(self, word: str) -> str:
         return word.lower() if self.config.is_lowercase else word
 
-    def _to_ids(self, words: WordOrWords) -> Tensor:
-        """Return the words' rows, `(words,)`."""
+    def _embed(self, words: WordOrWords) -> tuple[Tensor, Tensor]:
+        """Return the words' vectors `(words, dim)` and rows `(words,)`. A word of several pieces has its first's."""
         words = [words] if isinstance(words, str) else list(words)
+        if self.subword_tokenizer is None:
+            ids = self._to_ids(words)
+            return self.vectors[ids], ids
+        pieces = self.subword_tokenizer.split([normalize_word(replace_surrogates(word)) for word in words])
+        if [] in pieces:
+            raise ValueError(f"{words[pieces.index([])]!r} has no pieces, and so no vector")
+        ids = torch.tensor([index for row in pieces for index in row], dtype=torch.long, device=self.device)
+        counts = ids.new_tensor(list(map(len, pieces)))
+        offsets = counts.cumsum(0) - counts
+        return nn.functional.embedding_bag(ids, self.vectors, offsets, mode="mean"), ids[offsets]
+
+    def _to_ids(self, words: list[str]) -> Tensor:
+        """Return the rows `(words,)` of words that are listed."""
         ids = [self.word_ids.get(word, -1) for word in words]
         for index in [index for index, word_id in enumerate(ids) if word_id < 0]:
             if (word := words[index]) not in self:
@@ -292,30 +333,36 @@ class SkipGramModel(StrictModel):
             ids[index] = self.word_ids[self._apply_casing(word)]
         return torch.tensor(ids, dtype=torch.long, device=self.device)
 
-    def _query_ids(self, *terms: WordOrWords) -> Tensor:
-        """Return the terms' rows as `(queries, terms)`. A single word is broadcast over the queries."""
-        columns = [self._to_ids(term) for term in terms]
-        lengths = {len(ids) for ids, term in zip(columns, terms, strict=True) if not isinstance(term, str)}
+    def _embed_queries(self, *terms: WordOrWords) -> tuple[Tensor, Tensor]:
+        """Return unit vectors `(queries, terms, dim)` and rows `(queries, terms)`. A single word is broadcast."""
+        columns = [self._embed(term) for term in terms]
+        lengths = {len(ids) for (_, ids), term in zip(columns, terms, strict=True) if not isinstance(term, str)}
         if len(lengths) > 1:
             raise ValueError(f"the lists of words must be equally long, not {sorted(lengths)}")
-        return torch.stack(torch.broadcast_tensors(*columns), dim=1)
-
-    def _unit_vectors(self, ids: Tensor) -> Tensor:
-        return nn.functional.normalize(self.vectors[ids].float(), dim=-1)
+        vectors, ids = (torch.stack(torch.broadcast_tensors(*part), dim=1) for part in zip(*columns, strict=True))
+        return nn.functional.normalize(vectors.float(), dim=-1), ids
 
     def _search(self, terms: list[WordOrWords], signs: list[int], top: int) -> Any:
         """Return the nearest neighbours of each query, which is the signed sum of its terms' unit vectors."""
         if top < 1:
             raise ValueError(f"top must be at least 1, not {top}")
-        query_ids, table, inverse_norms = self._query_ids(*terms), self.vectors.float(), self._inverse_norms()
-        rankings = []
-        for batch_ids in query_ids.split(_MAX_COSINES // max(len(table), 1) + 1):
-            queries = nn.functional.normalize(table.new_tensor(signs) @ self._unit_vectors(batch_ids))
-            best = _cosines(queries, table, inverse_norms).scatter_(1, batch_ids, -torch.inf).topk(min(top, len(table)))
+        table, inverse_norms, rankings = self.vectors.float(), self._inverse_norms(), []
+        batch_size = _MAX_COSINES // max(len(table), 1) + 1
+        for vectors, batch_ids in zip(*(part.split(batch_size) for part in self._embed_queries(*terms)), strict=True):
+            queries = nn.functional.normalize(table.new_tensor(signs) @ vectors)
+            cosine_rows = _cosines(queries, table, inverse_norms).scatter_(1, batch_ids, -torch.inf)
+            if self.subword_tokenizer is not None:
+                cosine_rows[:, self._inner_pieces] = -torch.inf
+            best = cosine_rows.topk(min(top, len(table)))
             for ids, cosines in zip(best.indices.tolist(), best.values.tolist(), strict=True):
                 # In a small vocabulary, the query's own masked words reach the top.
                 rankings.append([(self.words[row], cos) for row, cos in zip(ids, cosines, strict=True) if cos > -2])
         return rankings[0] if all(isinstance(term, str) for term in terms) else rankings
+
+    @cached_property
+    def _inner_pieces(self) -> Tensor:
+        """The rows of the pieces that are not words, which no search returns."""
+        return torch.tensor([word.startswith(PIECE_PREFIX) for word in self.words]).nonzero()[:, 0]
 
     def _inverse_norms(self) -> Tensor:
         """Return 1 / norm of each vector, `(vocab_size,)`. That costs as much as a search, and so is cached."""
@@ -328,7 +375,10 @@ class SkipGramModel(StrictModel):
 
 def _encode_words(words: Sequence[str]) -> Tensor:
     """Return the words as the bytes of a UTF-8 JSON list."""
-    text = json.dumps(list(words), ensure_ascii=False, separators=(",", ":"))
+    return _encode_text(json.dumps(list(words), ensure_ascii=False, separators=(",", ":")))
+
+
+def _encode_text(text: str) -> Tensor:
     return torch.frombuffer(bytearray(text, "utf-8"), dtype=torch.uint8)
 
 

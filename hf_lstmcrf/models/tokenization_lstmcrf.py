@@ -4,6 +4,8 @@ import copy
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, pairwise
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,31 +15,58 @@ from transformers.utils import cached_file, is_torch_tensor, to_py_obj
 
 from .pretrained import PrivatePushMixin, hub_options
 from .splitter import WORD_PATTERN, sentence_starts
-from .word_ids import CHAR_WIDTH, PAD, PAD_ID, UNK, UNK_ID, encode_words, index_words, replace_surrogates
+from .word_ids import (
+    CHAR_WIDTH,
+    PAD,
+    PAD_ID,
+    PIECE_WIDTH,
+    SUBWORDS_NAME,
+    UNK,
+    UNK_ID,
+    SubwordTokenizer,
+    encode_words,
+    index_words,
+    read_subword_tokenizers,
+    replace_surrogates,
+    write_subword_tokenizers,
+)
 
-# The inputs that transformers does not pad, each with its padding value.
-_EXTRA_INPUTS = {"vector_ids": PAD_ID, "position_ids": 0, "document_ids": 0, "char_ids": [0] * CHAR_WIDTH}
+
+class _SubwordFileMixin:
+    """Saves the subword tokenizers too. It stands below `PrivatePushMixin`, which saves into a temporary folder."""
+
+    def save_pretrained(self: Any, save_directory: str | PathLike, *args: Any, **kwargs: Any) -> tuple[str, ...]:
+        files = super().save_pretrained(save_directory, *args, **kwargs)  # type: ignore[misc]
+        if not self.subword_tokenizers:
+            return files
+        write_subword_tokenizers(file := Path(save_directory, SUBWORDS_NAME), self.subword_tokenizers)
+        return (*files, str(file))
 
 
-class LstmCrfTokenizer(PrivatePushMixin, TokenizersBackend):
+class LstmCrfTokenizer(PrivatePushMixin, _SubwordFileMixin, TokenizersBackend):
     """A tokenizer with one token a word, whether it splits a text itself or is given the words.
 
     It returns `input_ids` (the exact spelling, or the unknown token), `vector_ids` (the first spelling that the
     vocabulary has: exact, lower case, or lower case with digits as 0) and `char_ids`. The first two are separate
     because the stock pipeline decodes an entity's text from `input_ids`. A raw text also gets `position_ids`, which
-    restart at each sentence, and `document_ids`, which make it one document.
+    restart at each sentence, and `document_ids`, which make it one document. For a tagger with subword vectors there
+    are `piece_ids` too: each word's pieces by the `subword_tokenizers`.
     """
 
     # No __init__: transformers reloads a subclass that has one as an empty tokenizer.
     model_input_names = ["input_ids", "vector_ids", "char_ids", "attention_mask"]
+    subword_tokenizers: tuple[SubwordTokenizer, ...] = ()
 
     @classmethod
-    def from_words(cls, words: Iterable[str], pattern: str = WORD_PATTERN) -> Self:
+    def from_words(
+        cls, words: Iterable[str], pattern: str = WORD_PATTERN, subword_tokenizers: Sequence[SubwordTokenizer] = ()
+    ) -> Self:
         """Build a tokenizer.
 
         Args:
             words: The vocabulary, which follows the padding and unknown tokens. Repeats are ignored.
             pattern: A regular expression that matches each word of a raw text, and no space.
+            subword_tokenizers: The tokenizers of the model's subword vectors, if it has any.
 
         Returns:
             The tokenizer.
@@ -47,7 +76,10 @@ class LstmCrfTokenizer(PrivatePushMixin, TokenizersBackend):
         # take a word that touches the one before it for a subword.
         backend = Tokenizer(models.WordPiece(vocabulary, unk_token=UNK, continuing_subword_prefix="\n"))
         backend.pre_tokenizer = pre_tokenizers.Split(Regex(pattern), "removed", invert=True)
-        return cls(tokenizer_object=backend, pad_token=PAD, unk_token=UNK, split_special_tokens=True)
+        options = {"model_input_names": [*cls.model_input_names, "piece_ids"]} if subword_tokenizers else {}
+        tokenizer = cls(tokenizer_object=backend, pad_token=PAD, unk_token=UNK, split_special_tokens=True, **options)
+        tokenizer.subword_tokenizers = tuple(subword_tokenizers)
+        return tokenizer
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
@@ -66,6 +98,9 @@ class LstmCrfTokenizer(PrivatePushMixin, TokenizersBackend):
             special_ids = tokenizer.pad_token_id, backend.model.token_to_id(PAD), backend.model.token_to_id(UNK)
             if special_ids != (PAD_ID, PAD_ID, UNK_ID) or backend.pre_tokenizer is None:
                 raise ValueError(f"a tagger's tokenizer starts with {PAD} and {UNK}, and has a pre-tokenizer")
+            if "piece_ids" in tokenizer.model_input_names:
+                file = cached_file(name, SUBWORDS_NAME, **hub_options(kwargs))
+                tokenizer.subword_tokenizers = read_subword_tokenizers(file)
         except OSError:
             raise
         except Exception as error:  # the tokenizers library raises no narrower class
@@ -76,18 +111,20 @@ class LstmCrfTokenizer(PrivatePushMixin, TokenizersBackend):
         return tokenizer
 
     def vocab_hash(self) -> str:
-        """Return a hash of the words in the order of their ids. Added tokens do not change it."""
-        backend = self.backend_tokenizer
-        ids = range(backend.get_vocab_size(with_added_tokens=False))
-        return hashlib.sha256(Tokenizer(backend.model).decode(ids).encode()).hexdigest()[:16]
+        """Return a hash of the words, and of any pieces, in the order of their ids. Added tokens do not change it."""
+        digest = hashlib.sha256()
+        for backend in (self.backend_tokenizer, *(tokenizer.backend for tokenizer in self.subword_tokenizers)):
+            ids = range(backend.get_vocab_size(with_added_tokens=False))
+            digest.update(Tokenizer(backend.model).decode(ids).encode())
+        return digest.hexdigest()[:16]
 
     def split_words(self, text: str) -> list[tuple[str, tuple[int, int]]]:
         """Return the words of a text, each as `(word, (start, end))`."""
         return self.backend_tokenizer.pre_tokenizer.pre_tokenize_str(replace_surrogates(text))
 
     def encode_words(self, words: Sequence[str]) -> dict[str, np.ndarray]:
-        """Return `input_ids` and `vector_ids` `(words,)`, and `char_ids` `(words, 20)`."""
-        return encode_words(self.backend_tokenizer, words)
+        """Return `input_ids` and `vector_ids` `(words,)`, `char_ids` `(words, 20)` and any `piece_ids`."""
+        return encode_words(self.backend_tokenizer, words, self.subword_tokenizers)
 
     def _encode_plus(
         self, text: Any, text_pair: Any = None, *, is_split_into_words: bool = False, **options: Any
@@ -160,7 +197,10 @@ class LstmCrfTokenizer(PrivatePushMixin, TokenizersBackend):
         inputs = encoded_inputs
         if isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], Mapping):
             inputs = {name: [example[name] for example in inputs] for name in inputs[0]}
-        extra = {name: inputs[name] for name in _EXTRA_INPUTS if name in inputs}
+        # The inputs that transformers does not pad, each with its padding value.
+        pad_values: dict[str, Any] = {"vector_ids": PAD_ID, "position_ids": 0, "document_ids": 0}
+        pad_values |= {"char_ids": [0] * CHAR_WIDTH, "piece_ids": [0] * PIECE_WIDTH * len(self.subword_tokenizers)}
+        extra = {name: inputs[name] for name in pad_values if name in inputs}
         stock = {name: inputs[name] for name in inputs if name not in extra} if extra else inputs
         batch = super().pad(stock, padding, max_length, pad_to_multiple_of, padding_side, *args, **options)
 
@@ -173,11 +213,12 @@ class LstmCrfTokenizer(PrivatePushMixin, TokenizersBackend):
             rows: list[Any] = []
             for row, length in zip(values if is_batch else [values], lengths, strict=True):
                 row = row if isinstance(row, list) else to_py_obj(row)
-                filler = [_EXTRA_INPUTS[name]] * (length - len(row))
+                filler = [pad_values[name]] * (length - len(row))
                 rows.append(filler + row if on_left else row + filler)
-            if tensor_type and name == "char_ids":
+            if tensor_type and isinstance(pad_values[name], list):
                 # torch would take longer to convert the nested lists than the model takes to run on the batch.
-                rows = [np.fromiter(chain.from_iterable(row), np.int64).reshape(-1, CHAR_WIDTH) for row in rows]
+                width = len(pad_values[name])
+                rows = [np.fromiter(chain.from_iterable(row), np.int64).reshape(-1, width) for row in rows]
             batch[name] = rows if is_batch else rows[0]
         return batch.convert_to_tensors(tensor_type)
 

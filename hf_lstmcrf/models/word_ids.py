@@ -1,13 +1,18 @@
-"""From words to the model's inputs: normalisation, vocabulary ids and character ids.
+"""From words to the model's inputs: normalisation, vocabulary ids, character ids and subword ids.
 
 This file needs only numpy and tokenizers, and an ONNX export carries a copy of it.
 """
 
+import json
 import re
 import unicodedata
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import chain, count
+from pathlib import Path
+from string import ascii_letters
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -26,6 +31,13 @@ _MAX_CHARACTERS = CHAR_WIDTH - 2
 CASE_SHAPES = np.array([1, 2, 3])
 # Odd multipliers for 64-bit hashes of rows of ids.
 HASH_MULTIPLIERS = np.random.RandomState(0).randint(0, 2**62, CHAR_WIDTH + 1, np.int64) * 2 + 1
+
+# A word's row of piece ids has this many for each subword tokenizer. Their ids follow one another, after 0 for padding.
+PIECE_WIDTH = 12
+# A JSON list of those tokenizers, each as in a tokenizer.json.
+SUBWORDS_NAME = "subword_tokenizers.json"
+_MAX_CACHED_WORDS = 100_000
+_PROBE = "aB" + ascii_letters
 
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"", "\xad")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -96,10 +108,88 @@ def caseless_hashes(char_ids: np.ndarray) -> np.ndarray:
     return (letters + 32 * ((letters >= ord("A")) & (letters <= ord("Z")))) @ HASH_MULTIPLIERS[2:]
 
 
-def encode_words(tokenizer: Tokenizer, words: Sequence[str]) -> dict[str, np.ndarray]:
+class SubwordTokenizer:
+    """Splits words into the pieces of a transformer's tokenizer, each as if it stood after a space.
+
+    Args:
+        backend: A tokenizer that neither pads nor truncates, and has no added tokens.
+    """
+
+    def __init__(self, backend: Tokenizer) -> None:
+        self.backend, self.size = backend, backend.get_vocab_size()
+        self._cache: dict[str, bytes] = {}
+        # The whole pipeline takes five times as long as its model. To a word of ASCII letters it usually does no more
+        # than to add a prefix and perhaps lower the case, which one probe shows.
+        text = backend.normalizer.normalize_str(f" {_PROBE}") if backend.normalizer else f" {_PROBE}"
+        parts = backend.pre_tokenizer.pre_tokenize_str(text) if backend.pre_tokenizer else [(text, None)]
+        is_simple = len(parts) == 1 and parts[0][0].endswith((_PROBE, _PROBE.lower()))
+        self._prefix = parts[0][0][: -len(_PROBE)] if is_simple else None
+        self._lowers = is_simple and not parts[0][0].endswith(_PROBE)
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.backend,)  # without the cache, which holds the user's words
+
+    def split(self, words: Sequence[str]) -> list[list[int]]:
+        """Return each word's piece ids. A word of ASCII letters that is itself a piece stays whole."""
+        model, prefix = self.backend.model, self._prefix
+        find, tokenize, encode = model.token_to_id, model.tokenize, self.backend.encode
+        pieces = []
+        for word in words:
+            if prefix is None or not (word.isascii() and word.isalpha()):
+                pieces.append(encode(" " + word, add_special_tokens=False).ids)
+                continue
+            text = prefix + (word.lower() if self._lowers else word)
+            whole = find(text)
+            pieces.append([piece.id for piece in tokenize(text)] if whole is None else [whole])
+        return pieces
+
+    def encode(self, words: Sequence[str]) -> np.ndarray:
+        """Return piece ids `(words, PIECE_WIDTH)`, padded with -1. A long word keeps its first and last pieces."""
+        cache, half = self._cache, PIECE_WIDTH // 2
+        rows = [cache.get(word, b"") for word in words]
+        missing = [index for index, row in enumerate(rows) if not row]
+        if len(cache) + len(missing) > _MAX_CACHED_WORDS:
+            cache.clear()
+        # A word in capitals would fall into meaningless pieces. Its characters still show the case.
+        spellings = [
+            word.title() if word.isupper() and len(word) > 3 else word for word in map(words.__getitem__, missing)
+        ]
+        for index, ids in zip(missing, self.split(spellings), strict=True):
+            if len(ids) > PIECE_WIDTH:  # not cached, as such a word may be of any length
+                rows[index] = array("i", ids[:half] + ids[-half:]).tobytes()
+            else:
+                rows[index] = cache[words[index]] = array("i", ids).tobytes().ljust(4 * PIECE_WIDTH, b"\xff")
+        return np.frombuffer(b"".join(rows), np.int32).reshape(len(words), PIECE_WIDTH)
+
+
+def encode_pieces(tokenizers: Sequence[SubwordTokenizer], words: Sequence[str]) -> np.ndarray:
+    """Return the piece ids `(words, tokenizers * PIECE_WIDTH)`, as rows of one table whose first row is padding."""
+    blocks, first_id = [], 1
+    for tokenizer in tokenizers:
+        ids = tokenizer.encode(words)
+        blocks.append(np.where(ids < 0, 0, ids + first_id))
+        first_id += tokenizer.size
+    return np.concatenate(blocks, axis=1, dtype=np.int64)
+
+
+def read_subword_tokenizers(file: str | Path) -> tuple[SubwordTokenizer, ...]:
+    """Return the tokenizers in a `SUBWORDS_NAME` file."""
+    entries = json.loads(Path(file).read_bytes())
+    return tuple(SubwordTokenizer(Tokenizer.from_str(json.dumps(entry))) for entry in entries)
+
+
+def write_subword_tokenizers(file: Path, tokenizers: Sequence[SubwordTokenizer]) -> None:
+    """Write a `SUBWORDS_NAME` file."""
+    file.write_bytes(f"[{','.join(tokenizer.backend.to_str() for tokenizer in tokenizers)}]".encode())
+
+
+def encode_words(
+    tokenizer: Tokenizer, words: Sequence[str], subword_tokenizers: Sequence[SubwordTokenizer] = ()
+) -> dict[str, np.ndarray]:
     """Return `input_ids` and `vector_ids` `(words,)`, and `char_ids` `(words, CHAR_WIDTH)`.
 
-    `input_ids` are those of the exact spelling. `vector_ids` fall back to lower case, then to `fold_word`.
+    `input_ids` are those of the exact spelling. `vector_ids` fall back to lower case, then to `fold_word`. With
+    `subword_tokenizers` there are `piece_ids` too, as from `encode_pieces`.
     """
     words, lookup = [word if word.isascii() else replace_surrogates(word) for word in words], tokenizer.token_to_id
     # Padding has id 0, so `or` also turns the word "[PAD]" into an unknown one.
@@ -115,6 +205,7 @@ def encode_words(tokenizer: Tokenizer, words: Sequence[str]) -> dict[str, np.nda
         "input_ids": np.array(input_ids, np.int64),
         "vector_ids": np.array(vector_ids, np.int64),
         "char_ids": encode_characters(words),
+        **({"piece_ids": encode_pieces(subword_tokenizers, words)} if subword_tokenizers else {}),
     }
 
 
@@ -127,6 +218,13 @@ def pad_words(arrays: dict[str, np.ndarray], lengths: np.ndarray) -> dict[str, n
     return {**padded, "attention_mask": mask.astype(np.int64)}
 
 
+@cache
+def _exported_subword_tokenizers() -> tuple[SubwordTokenizer, ...]:
+    """Return those that an export keeps beside its copy of this file."""
+    file = Path(__file__).with_name(SUBWORDS_NAME)
+    return read_subword_tokenizers(file) if file.exists() else ()
+
+
 def encode(tokenizer: Tokenizer, sentences: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
     """Encode sentences for an exported ONNX graph.
 
@@ -136,6 +234,7 @@ def encode(tokenizer: Tokenizer, sentences: Sequence[Sequence[str]]) -> dict[str
 
     Returns:
         `vector_ids` and `attention_mask` `(sentences, longest)`, and `char_ids` `(sentences, longest, CHAR_WIDTH)`.
+        For a tagger with subword vectors, `piece_ids` too.
 
     Raises:
         TypeError: If a sentence is a string.
@@ -143,5 +242,6 @@ def encode(tokenizer: Tokenizer, sentences: Sequence[Sequence[str]]) -> dict[str
     if any(isinstance(sentence, str) for sentence in sentences):
         raise TypeError("expected each sentence as a list of words, not a str")
     distinct, index = index_words(chain.from_iterable(sentences))
-    ids, lengths = encode_words(tokenizer, distinct), np.array(list(map(len, sentences)), np.int64)
-    return pad_words({name: ids[name][index] for name in ("vector_ids", "char_ids")}, lengths)
+    ids = encode_words(tokenizer, distinct, _exported_subword_tokenizers())
+    lengths = np.array(list(map(len, sentences)), np.int64)
+    return pad_words({name: rows[index] for name, rows in ids.items() if name != "input_ids"}, lengths)

@@ -14,11 +14,11 @@ import torch
 from ..messages import InputError
 from ..models import word_ids
 from ..models.crf import IMPOSSIBLE, ChainScores
-from ..models.encoder import FrozenTable
+from ..models.encoder import VECTOR_RMS, FrozenTable
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.ops import to_array
 from ..models.schemes import IGNORE_INDEX
-from ..models.word_ids import CHAR_WIDTH, UNK_ID
+from ..models.word_ids import CHAR_WIDTH, PIECE_WIDTH, SUBWORDS_NAME, UNK_ID, write_subword_tokenizers
 from .tagger import Tagger
 
 if TYPE_CHECKING:
@@ -50,6 +50,8 @@ def export(tagger: Tagger, folder: Path) -> None:
     (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n", "utf-8")
     (package := folder / "lstmcrf_inputs").mkdir()
     copyfile(word_ids.__file__, package / "__init__.py")
+    if subword_tokenizers := tagger.tokenizer.subword_tokenizers:
+        write_subword_tokenizers(package / SUBWORDS_NAME, subword_tokenizers)
     # Inside the package, where it cannot take the place of a project's own requirements.txt.
     (package / "requirements.txt").write_text("\n".join(REQUIREMENTS) + "\n", "utf-8")
 
@@ -99,18 +101,23 @@ class _Graph:
 
 @torch.no_grad()
 def to_onnx(model: LstmCrfForTokenClassification) -> "ModelProto":
-    """Return a graph from `vector_ids`, `char_ids` and `attention_mask` to `tags`, the Viterbi path's label ids."""
+    """Return a graph from the inputs that `word_ids.encode` gives to `tags`, the Viterbi path's label ids."""
     helper, graph = _import_onnx().helper, _Graph("value")
     # An extra padding position ends every sentence, and an extra row avoids an empty batch, which crashes the
-    # runtime. Sorting by the mask then candidates the words to the front, wherever the padding was.
+    # runtime. Sorting by the mask then moves the words to the front, wherever the padding was.
     mask = graph.Cast(graph.Greater(graph.Pad("attention_mask", [0, 0, 1, 1]), 0), to=_INT64)
     mask, order = graph.TopK(mask, graph.Shape(mask, start=1), outputs=2)
     indices = graph.Unsqueeze(order, [2])
-    vector_ids, char_ids = (
-        graph.GatherND(graph.Pad(name, pads), indices, batch_dims=1)
-        for name, pads in (("vector_ids", [0, 0, 1, 1]), ("char_ids", [0, 0, 0, 1, 1, 0]))
-    )
-    states = graph.Transpose(_embeddings(graph, model.encoder, vector_ids, char_ids), perm=[1, 0, 2])
+    shapes: dict[str, list[Any]] = {"vector_ids": ["batch", "length"], "char_ids": ["batch", "length", CHAR_WIDTH]}
+    if model.config.subword_sources:
+        shapes["piece_ids"] = ["batch", "length", model.config.subword_sources * PIECE_WIDTH]
+    ids = {
+        name: graph.GatherND(
+            graph.Pad(name, [0, 0, 1, 1] if len(shape) == 2 else [0, 0, 0, 1, 1, 0]), indices, batch_dims=1
+        )
+        for name, shape in shapes.items()
+    }
+    states = graph.Transpose(_embeddings(graph, model.encoder, **ids), perm=[1, 0, 2])
     lengths = graph.Cast(graph.ReduceSum(mask, [1], keepdims=0), to=_INT32)
     for layer in model.encoder.layers:
         states = _lstm(graph, layer, states, lengths)
@@ -121,16 +128,26 @@ def to_onnx(model: LstmCrfForTokenClassification) -> "ModelProto":
     graph.nodes.append(helper.make_node("Identity", [tags], ["tags"]))
 
     padded = _INT64, ["batch", "length"]
-    inputs = {"vector_ids": padded, "char_ids": (_INT64, ["batch", "length", CHAR_WIDTH]), "attention_mask": padded}
+    inputs = {name: (_INT64, shape) for name, shape in shapes.items()} | {"attention_mask": padded}
     built, opsets = graph.build("tagger", inputs, {"tags": padded}), [helper.make_opsetid("", _OPSET)]
     return helper.make_model(built, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="hf-lstmcrf")
 
 
-def _embeddings(graph: _Graph, encoder: Any, vector_ids: str, char_ids: str) -> str:
+def _lookup(graph: _Graph, table: Any, ids: str) -> str:
+    """Add the rows of an embedding or a `FrozenTable`, as floats."""
+    rows = graph.Cast(graph.Gather(table.weight, ids), to=_FLOAT)
+    return graph.Mul(rows, graph.Gather(table.scale[:, None], ids)) if isinstance(table, FrozenTable) else rows
+
+
+def _embeddings(graph: _Graph, encoder: Any, vector_ids: str, char_ids: str, piece_ids: str | None = None) -> str:
     """Add the words' embeddings `(batch, length, input_size)`."""
-    parts = [graph.Cast(graph.Gather(encoder.vectors.weight, vector_ids), to=_FLOAT)]
-    if isinstance(encoder.vectors, FrozenTable):
-        parts[0] = graph.Mul(parts[0], graph.Gather(encoder.vectors.scale[:, None], vector_ids))
+    parts = [_lookup(graph, encoder.vectors, vector_ids)] if encoder.vectors.embedding_dim else []
+    for source in range(encoder.config.subword_sources):
+        # The padding's row is zero.
+        ids = graph.Slice(piece_ids, [source * PIECE_WIDTH], [(source + 1) * PIECE_WIDTH], [2])
+        sums = graph.ReduceSum(_lookup(graph, encoder.pieces, ids), [2], keepdims=0)
+        unit_vectors = graph.Div(sums, graph.Max(graph.ReduceL2(sums, axes=[2]), 1e-12))
+        parts.append(graph.Mul(unit_vectors, VECTOR_RMS * encoder.pieces.embedding_dim**0.5))
     if encoder.learned is not None:
         learned_ids = graph.Where(graph.Less(vector_ids, encoder.learned.num_embeddings), vector_ids, UNK_ID)
         parts.append(graph.Gather(encoder.learned.weight, learned_ids))

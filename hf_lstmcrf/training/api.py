@@ -1,7 +1,8 @@
 """`train_tagger`: from tagged data to a scored model in a folder."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, fields
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import asdict, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,32 +16,37 @@ from ..data.loading import TaggedSource, load_tagged
 from ..data.splits import hold_out
 from ..data.tagged import ReadOptions
 from ..evaluation import terminal
-from ..hub.cards import card_file, card_title, note_teacher, tagger_card
+from ..hub.cards import card_file, card_title, tagger_card
 from ..hub.model_files import PLOT_NAME
 from ..hub.output import claim_output, replacing
 from ..hub.pushing import prepare_repo, push_folder
 from ..hub.run_summary import SplitSummary, measure, plot_training, recipe_of
 from ..messages import InputError, get_logger
-from ..models.modeling_skipgram import SkipGramModel
 from ..models.schemes import OUTSIDE, marks_spans
 from ..sources import NamedSource, name_source
 from ..tagging.tagger import Tagger
-from .building import adapt_tagger, build_tagger
+from .building import adapt_tagger, new_tagger
 from .callbacks import AVERAGE_NAME, ProgressOnStderr, metric_name
 from .checkpoints import checkpoint_root, last_checkpoint, remove_checkpoints, run_key
-from .distilling import distil, load_teacher
+from .distillation import Distillation
+from .embedding_tables import VectorSource, list_sources
 from .recipe import Augmentation, ModelSize, Recipe
 from .trainer import LstmCrfTrainer
 
 logger = get_logger(__name__)
 
+# On fewer training words, pretrained vectors and a teacher gain many points.
+_SMALL_DATA = 50_000
+# Without labelled data, a run goes through about this many words, in 10 to 40 epochs.
+_PSEUDO_LABELLED_RUN = 10_000_000
+
 
 def train_tagger(
-    data: TaggedSource,
+    data: TaggedSource | None,
     output: str | PathLike,
     *,
     validation: TaggedSource | None = None,
-    vectors: str | PathLike | SkipGramModel | None = None,
+    vectors: VectorSource | Sequence[VectorSource] | None = None,
     corpus: str | PathLike | Sequence[str | PathLike] = (),
     teacher: str | PathLike | None = None,
     base: str | PathLike | Tagger | None = None,
@@ -57,13 +63,14 @@ def train_tagger(
     A run that was stopped goes on from its last whole epoch when it is called again with the same arguments.
 
     Args:
-        data: Tagged data, in any form that `load_tagged` takes.
+        data: Tagged data, in any form that `load_tagged` takes. With None, all labels come from `teacher`.
         output: The folder for the model.
         validation: The data that chooses the best weights. By default that is the validation split of `data`, or
             else a tenth of its training split.
-        vectors: Word vectors to start from, as for `build_tagger`.
-        corpus: Plain text, for `teacher` to label and, without `vectors`, to learn word vectors from.
-        teacher: The folder or Hub id of a token classifier.
+        vectors: One or several sources of vectors, as for `build_tagger`. By default the teacher's subword vectors
+            or, without a teacher, skip-gram vectors that are trained here.
+        corpus: Plain text, for `teacher` to label or, without one, to train skip-gram vectors on.
+        teacher: The folder or Hub id of a token classifier, or of an encoder to fine-tune on `data` first.
         base: A trained tagger to fine-tune, as with `--from`.
         device: "cpu", "cuda" or "mps". By default a CUDA GPU if there is one, else the CPU.
         overwrite: Whether to replace a model that is already in `output`.
@@ -88,6 +95,9 @@ def train_tagger(
         raise TypeError(f"train_tagger has no setting {', '.join(unknown)}")
     output, device = Path(output).expanduser(), _choose_device(device)
     corpus = [corpus] if isinstance(corpus, str | PathLike) else list(corpus)
+    vectors = list_sources(vectors)
+    if data is None and (not teacher or validation is not None or base):
+        raise InputError("without DATA all labels come from a teacher: give --teacher, and no --validation or --from")
     if teacher and not corpus:
         raise InputError("a teacher needs plain text to label: give --corpus too")
     if not teacher and recipe.teacher_words != Recipe.teacher_words:
@@ -95,39 +105,49 @@ def train_tagger(
     if base and (vectors or (corpus and not teacher) or size != ModelSize()):
         raise InputError("a model to start from brings its own vectors and size: leave out the options for those")
 
-    with claim_output(output, overwrite, "lstmcrf"):
-        splits, is_held_out = _load_splits(data, validation, read_options, recipe.seed)
-        repo, train = prepare_repo(push_to_hub, public), splits["train"]
-        identity = recipe, augmentation, size, sorted(settings.items()), train[:], splits["validation"][:]
-        folder = checkpoint_root(output) / run_key(identity, [vectors, base, teacher, *corpus])
+    with claim_output(output, overwrite, "lstmcrf"), ExitStack() as stack:
+        splits, is_held_out = ({}, True) if data is None else _load_splits(data, validation, read_options, recipe.seed)
+        repo = prepare_repo(push_to_hub, public)
+        identity = recipe, augmentation, size, sorted(settings.items()), [split[:] for split in splits.values()]
+        folder = checkpoint_root(output) / run_key(identity, [base, teacher, *vectors, None, *corpus])
         processes = TrainingArguments(str(folder), use_cpu=device == "cpu")  # this joins those of torchrun
         with processes.main_process_first():
             checkpoint = last_checkpoint(folder, [AVERAGE_NAME])
+        distillation = None
+        if teacher:
+            distillation = stack.enter_context(
+                closing(Distillation(teacher, corpus, splits, recipe.teacher_words, device))
+            )
 
-        labeller = load_teacher(str(teacher), train) if teacher else None
+        lengths = [*map(len, splits["train"][:]["tokens"] if splits else ())]
+        lengths += map(len, distillation.sentences if distillation else ())
+        if data is None:
+            recipe = replace(recipe, epochs=recipe.epochs or min(40, max(10, _PSEUDO_LABELLED_RUN // sum(lengths))))
+        recipe = recipe.for_data(len(lengths), sum(lengths))
+
         set_seed(recipe.seed)
         if checkpoint is not None:
             logger.info(f"Resuming from {checkpoint}")
         if base is not None:  # also when resuming, since checkpoints lack the base's document context
-            model, tokenizer = adapt_tagger(base, train, dropout=recipe.dropout)
+            model, tokenizer = adapt_tagger(base, splits["train"], dropout=recipe.dropout)
         elif checkpoint is not None:
             resumed = Tagger.from_pretrained(checkpoint)
             model, tokenizer = resumed.model, resumed.tokenizer
         else:
-            text = () if teacher and vectors else corpus
-            model, tokenizer = build_tagger(train, vectors, corpus=text, dropout=recipe.dropout, **asdict(size))
-        pseudo_labelled = []
-        if labeller:
-            with processes.main_process_first():  # the other processes then find its labels in the cache
-                pseudo_labelled = distil(labeller, list(map(str, corpus)), train, splits.values(), recipe.teacher_words)
-            note_teacher(model, teacher, corpus, sum(len(row["tokens"]) for row in pseudo_labelled))
-            del labeller
+            config = {"dropout": recipe.dropout, **asdict(size)}
+            model, tokenizer = _new_student(splits.get("train"), vectors, corpus, distillation, config)
 
-        lengths = [*map(len, train[:]["tokens"]), *(len(row["tokens"]) for row in pseudo_labelled)]
+        pseudo_labelled = []
+        with processes.main_process_first():  # the other processes then find the teacher's labels in the cache
+            if distillation and splits:
+                pseudo_labelled = distillation.label(model)
+            elif distillation:
+                splits = distillation.label_splits(model)
+
         trainer = LstmCrfTrainer(
             model.to(device),
-            _training_arguments(folder, recipe.for_data(len(lengths), sum(lengths)), device, settings),
-            train_dataset=train,
+            _training_arguments(folder, recipe, device, settings),
+            train_dataset=splits["train"],
             eval_dataset=splits["validation"],
             processing_class=tokenizer,
             callbacks=[ProgressOnStderr(), *callbacks],
@@ -142,14 +162,44 @@ def train_tagger(
 
         summaries = _summarize(trainer, splits, _name(data), _name(data if validation is None else validation))
         summaries[1].held_out = is_held_out
+        for summary in summaries:
+            summary.is_pseudo_labelled = data is None
         _save(trainer, output, summaries)
         remove_checkpoints(folder.parent)
-        if print_scores:
-            print(f"Scores on the {summaries[-1].name} split")
-            terminal.print_scores(summaries[-1].scores)
+        tagger, last = Tagger.from_pretrained(output, device=device), summaries[-1]
+        if print_scores and data is not None:
+            print(f"Scores on the {last.name} split")
+            terminal.print_scores(last.scores)
+        if print_scores and distillation:
+            distillation.print_comparison(tagger, output, splits[last.name], last)
         if repo is not None:
             push_folder(type(model), output, repo, public)
-        return Tagger.from_pretrained(output, device=device)
+        if not (vectors or teacher or base) and sum(lengths) < _SMALL_DATA:
+            encoder = "google-bert/bert-base-multilingual-cased"
+            logger.warning(
+                f"On so little data, a transformer adds many points: give --teacher {encoder} --corpus TEXT, "
+                f"or without plain text --vectors {encoder}"
+            )
+        return tagger
+
+
+def _new_student(
+    train: Dataset | None,
+    vectors: list[VectorSource],
+    corpus: Sequence[Any],
+    distillation: Distillation | None,
+    config: dict[str, Any],
+) -> tuple[Any, Any]:
+    """Return a new model and its tokenizer. With a teacher, `corpus` is for it to label, and not for skip-gram."""
+    if distillation is None:
+        return new_tagger(train[:]["tokens"], label_names(train), vectors, corpus, **config)  # type: ignore[index]
+    teacher, sentences = distillation.teacher, distillation.sentences if train is None else train[:]["tokens"]
+    if vectors or teacher.is_transformer:
+        return new_tagger(sentences, teacher.labels, vectors or [teacher.name], (), **config)
+    # A tagger as the teacher has no subword vectors to pass on.
+    model, tokenizer = new_tagger(sentences, teacher.labels, (), [distillation.all_sentences()], **config)
+    model.config.lineage["vectors"]["files"] = [name_source(source)["name"] for source in corpus]
+    return model, tokenizer
 
 
 def _pop_settings(kind: Any, settings: dict[str, Any]) -> Any:
@@ -221,7 +271,7 @@ def _name(source: Any) -> NamedSource | None:
 
 
 def _summarize(
-    trainer: LstmCrfTrainer, splits: dict[str, Dataset], data: NamedSource | None, validation: NamedSource | None
+    trainer: LstmCrfTrainer, splits: Mapping[str, Dataset], data: NamedSource | None, validation: NamedSource | None
 ) -> list[SplitSummary]:
     """Return the size of the training split, and the scores of the validation split and of any test split."""
     test = [measure(trainer, "test", splits["test"], data)] if "test" in splits else []

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from itertools import chain
 from os import PathLike
@@ -13,30 +13,32 @@ from datasets import Dataset
 from torch import nn
 
 from ..data.labels import label_names
+from ..data.plain_text import TextSource
 from ..hub.cards import note_base, note_vectors
 from ..messages import InputError, get_logger
 from ..models.configuration_lstmcrf import LstmCrfConfig
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
-from ..models.modeling_skipgram import SkipGramModel
 from ..models.splitter import fit_word_pattern
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
-from ..models.word_ids import PAD, UNK, UNK_ID, fold_word
+from ..models.word_ids import UNK_ID
 from ..tagging.tagger import Tagger
-from ..vectors.skipgram import train_vectors
-from ..vectors.vector_files import load_vectors
+from .embedding_tables import (
+    EmbeddingTables,
+    VectorSource,
+    count_entries,
+    list_sources,
+    load_source,
+    repeated_entries,
+    train_skipgram,
+)
 from .recipe import MAX_WORDS
 
 logger = get_logger(__name__)
 
-# The root mean square of a word vector's components as the LSTM gets them, whatever the scale of the source.
-_VECTOR_RMS = 0.45
-# The narrowest window groups words by their role in a sentence rather than by topic, which is what a tagger needs.
-_SKIPGRAM_SETTINGS: dict[str, Any] = {"dim": 200, "window": 1, "negatives": 10, "subsample": 1e-3, "epochs": 10}
-
 
 def build_tagger(
     train: Dataset,
-    vectors: str | PathLike | SkipGramModel | None = None,
+    vectors: VectorSource | Sequence[VectorSource] | None = None,
     *,
     corpus: Sequence[str | PathLike] | str | PathLike = (),
     max_words: int = MAX_WORDS,
@@ -46,9 +48,10 @@ def build_tagger(
 
     Args:
         train: The training split. No other split feeds the vocabulary.
-        vectors: A `SkipGramModel`, its folder or Hub id, or a vector file. Without it, skip-gram vectors are trained
-            on the text of `train` and `corpus`, with a seed from torch's generator.
-        corpus: More text for those vectors.
+        vectors: One source or several: a `SkipGramModel`, its folder or Hub id, a vector file, or an encoder such as
+            "FacebookAI/roberta-base" for its subword vectors.
+        corpus: Plain text. With it, or without `vectors`, skip-gram vectors are trained on this text and that of
+            `train`, with a seed from torch's generator.
         max_words: How many of the vectors' first words to keep, beside those of `train`.
         **config: Fields of `LstmCrfConfig`.
 
@@ -59,39 +62,40 @@ def build_tagger(
         InputError: If the vectors or the corpus cannot be read.
         TypeError: If `config` has an unknown name.
     """
+    corpus = [corpus] if isinstance(corpus, str | PathLike) else corpus
+    return new_tagger(train[:]["tokens"], label_names(train), vectors, corpus, max_words=max_words, **config)
+
+
+def new_tagger(
+    sentences: Sequence[Sequence[str]],
+    labels: Sequence[str],
+    vectors: VectorSource | Sequence[VectorSource] | None,
+    corpus: Sequence[TextSource],
+    *,
+    max_words: int,
+    **config: Any,
+) -> tuple[LstmCrfForTokenClassification, LstmCrfTokenizer]:
+    """Do the work of `build_tagger`, for sentences whose tags need not be known yet."""
     if unknown := sorted(set(config) - {field.name for field in fields(LstmCrfConfig)}):
         raise TypeError(f"LstmCrfConfig has no setting {', '.join(unknown)}")
-    labels, sentences = label_names(train), train[:]["tokens"]
-    counts = Counter(chain.from_iterable(sentences))
-    corpus = [corpus] if isinstance(corpus, str | PathLike) else corpus
-    source = vectors
-    if vectors is None:
-        vectors = _train_skipgram(sentences, corpus)
-    elif corpus:
-        raise InputError("a corpus is for training new vectors: give either vectors or a corpus, not both")
-    elif not isinstance(vectors, SkipGramModel):
-        spellings = {spelling for word in counts for spelling in (word, word.lower(), fold_word(word))}
-        vectors = load_vectors(str(vectors), max(max_words, 1), also=spellings)
+    counts, given = Counter(chain.from_iterable(sentences)), list_sources(vectors)
+    sources: list[tuple[Any, Any]] = [(load_source(source, counts, max_words), source) for source in given]
+    if corpus or not given:
+        sources.append((train_skipgram(sentences, corpus), None))
+    tables = EmbeddingTables([model for model, _ in sources], counts, max_words)
+    if config.get("train_vectors") and not tables.word_vectors.shape[1]:
+        raise InputError("--train-vectors needs vectors of whole words: subword vectors stay frozen")
 
-    rows = {word: row for row, word in enumerate(vectors.words) if word not in (PAD, UNK)}
-    entries = _count_entries(counts, LstmCrfTokenizer.from_words(rows))
-    missing = [count for entry, count in entries.items() if entry not in rows]
-    logger.info(
-        f"{len(missing):,} of {len(entries):,} distinct training words have no vector "
-        f"({sum(missing) / counts.total():.1%} of the text)"
-    )
-    # A word seen once and without a vector stays unknown, which teaches the model what to do with unknown words.
-    learned = _repeated(entries)
-    pretrained = [word for word, row in rows.items() if row < max_words or word in entries]
-    words = list(dict.fromkeys([PAD, UNK, *learned, *pretrained]))
-
-    table = vectors.vectors[[rows.get(word, 0) for word in words]].cpu()
-    table = _standardize(table, torch.tensor([word in rows for word in words]))
-    shape = {"vector_size": table.shape[1], "learned_words": len(learned) + 2}
+    shape = {"vector_size": tables.word_vectors.shape[1], "learned_words": tables.learned_words}
+    if tables.subword_tokenizers:
+        shape["num_pieces"], shape["piece_size"] = tables.piece_vectors.shape
+        shape["subword_sources"] = len(tables.subword_tokenizers)
     model = LstmCrfForTokenClassification(LstmCrfConfig(id2label=dict(enumerate(labels)), **shape, **config))
-    model.set_input_embeddings(nn.Embedding.from_pretrained(table))
-    note_vectors(model, vectors, source)
-    model.tokenizer = LstmCrfTokenizer.from_words(words, fit_word_pattern(counts))
+    model.set_input_embeddings(nn.Embedding.from_pretrained(tables.word_vectors))
+    if model.encoder.pieces is not None:
+        model.encoder.pieces.assign(tables.piece_vectors)
+    note_vectors(model, sources)
+    model.tokenizer = LstmCrfTokenizer.from_words(tables.words, fit_word_pattern(counts), tables.subword_tokenizers)
     return model, model.tokenizer
 
 
@@ -131,7 +135,7 @@ def adapt_tagger(
     old_ids = old_tokenizer.get_vocab()
     old_words = sorted(old_ids, key=old_ids.__getitem__)
     counts = Counter(chain.from_iterable(train[:]["tokens"]))
-    repeated = _repeated(_count_entries(counts, old_tokenizer))
+    repeated = repeated_entries(count_entries(counts, old_tokenizer))
     learned = list(dict.fromkeys([*old_words[: model.config.learned_words], *repeated]))
     words = list(dict.fromkeys([*learned, *old_words]))
     logger.info(f"{len(words) - len(old_words):,} words are new to the model")
@@ -142,7 +146,7 @@ def adapt_tagger(
         learned_rows = rows[: len(learned)].masked_fill(rows[: len(learned)] >= table.num_embeddings, UNK_ID)
         model.encoder.learned = nn.Embedding.from_pretrained(table.weight.detach()[learned_rows], freeze=False)
     model.config.learned_words = len(learned)
-    model.tokenizer = LstmCrfTokenizer.from_words(words, fit_word_pattern(counts))
+    model.tokenizer = LstmCrfTokenizer.from_words(words, fit_word_pattern(counts), old_tokenizer.subword_tokenizers)
     if _word_rule(model.tokenizer) != _word_rule(old_tokenizer):
         logger.warning("Raw text will be split into words as the new data is, which differs from the model's rule")
     note_base(model)
@@ -152,34 +156,3 @@ def adapt_tagger(
 def _word_rule(tokenizer: LstmCrfTokenizer) -> bytes:
     """Return the serialized rule by which a tokenizer splits raw text."""
     return tokenizer.backend_tokenizer.pre_tokenizer.__getstate__()
-
-
-def _count_entries(counts: Counter[str], tokenizer: LstmCrfTokenizer) -> Counter[str]:
-    """Count words under the vocabulary entry that each finds, or under its folded spelling where it finds none."""
-    entries: Counter[str] = Counter()
-    vector_ids = tokenizer.encode_words(list(counts))["vector_ids"].tolist()
-    for (word, count), vector_id in zip(counts.items(), vector_ids, strict=True):
-        entries[fold_word(word) if vector_id == UNK_ID else tokenizer.backend_tokenizer.id_to_token(vector_id)] += count
-    return entries
-
-
-def _repeated(entries: Counter[str]) -> list[str]:
-    """Return the entries seen twice or more, the most frequent first.
-
-    Ties are sorted alphabetically, so that the vocabulary's order does not leak training text.
-    """
-    return sorted((entry for entry, count in entries.items() if count > 1), key=lambda entry: (-entries[entry], entry))
-
-
-def _train_skipgram(sentences: list[list[str]], corpus: Iterable[str | PathLike]) -> SkipGramModel:
-    seed = int(torch.randint(2**31, ()))
-    min_count = 2 if sum(map(len, sentences)) > 1000 else 1
-    return train_vectors(
-        [sentences, *corpus], normalise=fold_word, min_count=min_count, seed=seed, **_SKIPGRAM_SETTINGS
-    )
-
-
-def _standardize(table: torch.Tensor, has_vector: torch.Tensor) -> torch.Tensor:
-    """Centre the rows of `table` `(words, dim)` and scale them to one length. A word without a vector gets zeros."""
-    table = nn.functional.normalize(table.float() - table[has_vector].float().mean(0), dim=1)
-    return table * has_vector[:, None] * (_VECTOR_RMS * table.shape[1] ** 0.5)

@@ -1,5 +1,7 @@
 """Trainer callbacks: weight averaging, sparse updates of the word vectors, and progress."""
 
+import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from tqdm.auto import tqdm
 from transformers import TrainerCallback
 from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR
 
+from ..hub.cards import has_only_pseudo_labels
 from ..messages import get_logger
 from ..models.schemes import marks_spans
 
@@ -23,6 +26,8 @@ _AVERAGE_START, _AVERAGE_INTERVAL = 0.4, 10
 
 def metric_name(model: Any) -> str:
     """Return what `f1` stands for in messages: for plain tags it holds the accuracy."""
+    if has_only_pseudo_labels(model):
+        return "agreement"
     return "F1" if marks_spans(model.config.label_names) else "accuracy"
 
 
@@ -107,28 +112,55 @@ class SparseEmbeddingUpdates(TrainerCallback):
             table.index_copy_(0, rows, values)
 
 
+class TimeEstimate:
+    """Logs a long stage's progress and remaining time once a minute, where no progress bar can be seen."""
+
+    def __init__(self, stage: str, total: int, done: int = 0) -> None:
+        self.stage, self.total, self.done, self.done_before = stage, total, done, done
+        self.start = self.last_logged = time.monotonic()
+
+    def update(self, count: int) -> None:
+        """Count `count` more units of work as done."""
+        self.done, now = self.done + count, time.monotonic()
+        if now - self.last_logged >= 60 and self.done < self.total and not sys.stderr.isatty():
+            remaining = (now - self.start) * (self.total - self.done) / (self.done - self.done_before)
+            logger.info(
+                f"{self.stage}: {self.done / self.total:.0%} done, about {tqdm.format_interval(remaining)} to go"
+            )
+            self.last_logged = now
+
+
 class ProgressOnStderr(TrainerCallback):
     """A bar of steps in a terminal, and a log line an epoch. Trainer's own reporting prints to standard output."""
+
+    def __init__(self, stage: str = "Training") -> None:
+        self.stage = stage
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         """Open the bar."""
         disable = None if state.is_world_process_zero else True
-        self.bar = tqdm(total=state.max_steps, initial=state.global_step, unit="step", leave=False, disable=disable)
+        self.estimate = TimeEstimate(self.stage, state.max_steps, state.global_step)
+        self.bar = tqdm(
+            desc=self.stage, total=state.max_steps, initial=state.global_step, unit="step", leave=False, disable=disable
+        )
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         """Advance the bar."""
         self.bar.update()
+        if state.is_world_process_zero:
+            self.estimate.update(1)
 
     def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict[str, float], model: Any, **_: Any) -> None:
         """Log the latest loss and the validation scores."""
         if not state.is_world_process_zero or "eval_f1" not in metrics:
             return
         losses = [f"loss {entry['loss']:.4f}, " for entry in state.log_history if "loss" in entry]
-        f1 = f"F1 {metrics['eval_f1']:.2%}, " if metric_name(model) == "F1" else ""
+        name = metric_name(model)
+        accuracy = f", accuracy {metrics['eval_accuracy']:.2%}" if name == "F1" else ""
         self.bar.clear()
         logger.info(
             f"Epoch {round(state.epoch, 2):g}/{state.num_train_epochs}: {''.join(losses[-1:])}"
-            f"validation {f1}accuracy {metrics['eval_accuracy']:.2%}"
+            f"validation {name} {metrics['eval_f1']:.2%}{accuracy}"
         )
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:

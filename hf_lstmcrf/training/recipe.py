@@ -7,7 +7,7 @@ from ..messages import InputError
 from ..models.configuration_lstmcrf import LstmCrfConfig
 
 MAX_WORDS = 120_000
-# From this many training words on, a long run at a high learning rate pays. On fewer it only overfits.
+# From this many training words on, a long run with less regularisation pays. On fewer it only overfits.
 _LARGE_DATA = 150_000
 _WARMUP_SHARE = 0.03
 
@@ -47,21 +47,21 @@ class Augmentation(_Settings):
 
 @dataclass(frozen=True)
 class Recipe(_Settings):
-    """How to optimise. The defaults were chosen on the validation splits of CoNLL-2003 and WNUT-17."""
+    """How to optimise. The defaults were chosen on the validation splits of six data sets in three languages."""
 
     epochs: int = _size_dependent(40, 80, "passes over the training data", minimum=1)
     batch_size: int = _setting(0, "sentences a step; 0 takes about 1,200 words, and fewer for small data")
-    learning_rate: float = _size_dependent(3e-3, 6e-3, "AdamW's peak rate, which falls linearly to 0", 1e-9, 1)
+    learning_rate: float = _setting(6e-3, "AdamW's peak rate, which falls linearly to 0", 1e-9, 1)
     weight_decay: float = _size_dependent(0.2, 0.12, "AdamW's weight decay")
     beta2: float = _size_dependent(0.999, 0.98, "AdamW's decay of squared gradients", maximum=0.9999)
-    dropout: float = _setting(LstmCrfConfig.dropout, "dropout around each LSTM layer", maximum=0.99)
+    dropout: float = _size_dependent(0.5, LstmCrfConfig.dropout, "dropout around each LSTM layer", maximum=0.99)
     teacher_words: int = _setting(1_000_000, "words for --teacher to label, the richest in names first; 0 takes all")
     seed: int = _setting(0, "with the same vectors and threads, the same seed gives the same model", maximum=2**32 - 1)
 
     def for_data(self, sentences: int, words: int) -> Self:
         """Return the recipe with every default filled in for training data of this size."""
         # Small data gets small batches, and so still enough steps.
-        words_per_batch = min(1200, max(100, words / 150))
+        words_per_batch = max(100, min(words / 32, 300), min(words / 150, 1200))
         batch_size = self.batch_size or max(1, round(words_per_batch * sentences / max(words, 1)))
         defaults = {
             setting.name: setting.metadata["defaults"][words >= _LARGE_DATA]

@@ -1,94 +1,191 @@
-"""Any token classifier as a teacher: its labels for sentences, kept on disk so that none is computed twice."""
+"""The teacher: a token classifier, or an encoder that is first fine-tuned into one. Both stages are cached on disk."""
 
 import json
-from collections.abc import Iterator, Sequence
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from hashlib import blake2b
+from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
-import torch
+from datasets import Dataset
+from filelock import FileLock
 from huggingface_hub import cached_assets_path
-from tqdm import tqdm
-from transformers import AutoModelForTokenClassification, AutoTokenizer
-from xxhash import xxh3_128
+from tqdm.auto import tqdm
+from transformers import DataCollatorForTokenClassification, PrinterCallback, Trainer, TrainingArguments, set_seed
 
-from ..messages import InputError
-from ..models.pretrained import check_model_path, fingerprint
+from ..data.labels import label_names, labels_for
+from ..messages import InputError, get_logger
+from ..models.pretrained import fingerprint
+from ..models.schemes import IGNORE_INDEX, OUTSIDE, find_spans, marks_spans, split_tag, types_of, write_iob2
 from ..tagging.chunks import in_chunks
+from ..tagging.token_classifier import CHUNK_WORDS, PretrainedClassifier, Sentences, first_pieces, has_bfloat16
+from .callbacks import ProgressOnStderr, TimeEstimate
+from .checkpoints import last_checkpoint, run_key
 
-Sentences = Sequence[Sequence[str]]
+logger = get_logger(__name__)
 
-# Words in a file of the cache, which is the most that a stopped run loses, and words in a batch.
-_SHARD, _BATCH = 20_000, 1_000
-_LONGEST_WINDOW = 512
-# A word that the teacher's tokenizer drops keeps a confidence of 0.
-_ANSWER = np.dtype([("label", np.int32), ("confidence", np.float32)])
+# A pseudo-label with a lower probability is unknown, and the student's loss sums over all that it could be.
+MIN_CONFIDENCE = 0.8
+
+_FINE_TUNING: dict[str, Any] = {
+    "per_device_train_batch_size": 8,
+    "learning_rate": 1e-4,
+    "weight_decay": 0.01,
+    "warmup_steps": 0.1,
+    "train_sampling_strategy": "group_by_length",  # halves the time, as there is little padding
+    "seed": 0,  # students of any seed share one teacher
+}
 
 
 class Teacher:
-    """Labels each word by its first piece. `name` is a folder or a Hub id."""
+    """Labels sentences, and computes no label twice.
 
-    def __init__(self, name: str) -> None:
-        check_model_path(name, "")
-        try:
-            self.model, info = AutoModelForTokenClassification.from_pretrained(
-                name, output_loading_info=True, trust_remote_code=False
-            )
-            self.tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True, trust_remote_code=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"{name}: cannot be loaded as a teacher: {str(error).splitlines()[0]}") from error
-        if info["missing_keys"]:
-            raise InputError(f"{name}: is not a trained token classifier, as it lacks {min(info['missing_keys'])}")
-        if not self.tokenizer.is_fast:
-            raise InputError(f"{name}: a teacher needs a fast tokenizer, which tells which word a piece is of")
-        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
-            raise InputError(f"{name}: has no tokenizer; save it beside the model")
-        self.labels = [label for _, label in sorted(self.model.config.id2label.items())]
-        vocabulary = xxh3_128(self.tokenizer.backend_tokenizer.to_str().encode()).hexdigest()
-        self.folder = cached_assets_path("hf-lstmcrf", "teacher", fingerprint(self.model) + vocabulary[:8])
-        capabilities = getattr(torch.cpu, "get_capabilities", dict)()
-        if torch.cuda.is_available():
-            self.model.cuda()
-        elif capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"):
-            self.model.bfloat16()  # over twice as fast
+    Args:
+        name: The folder or Hub id of a token classifier or of a plain encoder.
+        train: The labelled data, if there is any. The student's labels are then its labels, and else the teacher's.
+        device: Where the teacher runs.
 
-    def label(self, sentences: Sentences) -> Iterator[tuple[list[str], list[float]]]:
-        """Give each sentence's labels, and the probability of each."""
-        with tqdm(desc="Teacher", total=sum(map(len, sentences)), unit=" words", unit_scale=True, disable=None) as bar:
-            for shard in in_chunks(sentences, _SHARD):
-                file = self.folder / f"{xxh3_128(json.dumps(shard).encode()).hexdigest()}.npy"
-                if not file.exists():
-                    with TemporaryDirectory(dir=self.folder) as folder:
-                        np.save(Path(folder, file.name), self._answer(shard))
-                        Path(folder, file.name).replace(file)
-                answers = np.load(file)
-                bar.update(len(answers))
-                for own in np.split(answers, np.cumsum(list(map(len, shard)))[:-1]):
-                    yield [self.labels[number] for number in own["label"]], own["confidence"].tolist()
+    Attributes:
+        labels: The student's labels.
+        needs_fine_tuning: Whether `fine_tune` has to run first, as the model lacks a head or some of those labels.
 
-    @torch.inference_mode()
-    def _answer(self, sentences: Sentences) -> np.ndarray:
-        """Give a row for each word. A sentence too long for the teacher goes in windows that overlap."""
-        starts = np.cumsum([0, *map(len, sentences)])
-        # RoBERTa keeps two positions for itself, and XLNet says -1 for no limit.
-        positions = getattr(self.model.config, "max_position_embeddings", None) or -1
-        limit = min(
-            self.tokenizer.model_max_length, _LONGEST_WINDOW, positions - 2 if positions > 2 else _LONGEST_WINDOW
+    Raises:
+        InputError: If the model cannot teach these labels.
+    """
+
+    def __init__(self, name: str | PathLike, train: Dataset | None, device: str = "cpu") -> None:
+        self.name, self.device, self._train = name, device, train
+        self.classifier = PretrainedClassifier(name, device)
+        self.is_transformer = self.classifier.model.config.model_type != "lstmcrf"
+        own_labels = self.classifier.labels
+        if train is None and not self.classifier.is_trained:
+            raise InputError(f"{name}: is a plain encoder, with no labels to teach; give DATA to fine-tune it on")
+        self.labels = labels_for(own_labels) if train is None else label_names(train)
+
+        known, wanted = types_of(own_labels), types_of(self.labels)
+        knows_labels = wanted <= known and marks_spans(own_labels) == marks_spans(self.labels)
+        self.needs_fine_tuning = not (self.classifier.is_trained and knows_labels)
+        if self.needs_fine_tuning and not self.is_transformer:
+            needed, found = ", ".join(self.labels), ", ".join(own_labels)
+            raise InputError(f"{name}: a tagger as the teacher needs the data's labels, {needed}, but has {found}")
+        if not self.needs_fine_tuning and (extra := sorted(known - wanted)):
+            logger.warning(f"The data lacks these types of the teacher, which are not learned: {', '.join(extra)}")
+        tokenizer = self.classifier.tokenizer.backend_tokenizer.to_str()
+        # A plain encoder's head is random, and would give another key in every run.
+        weights = self.classifier.model.base_model if self.needs_fine_tuning else self.classifier.model
+        self._key = run_key([fingerprint(weights), tokenizer], [])
+
+    def fine_tune(self) -> None:
+        """Fine-tune the model on the labelled data with the stock Trainer, or load the result of an earlier call."""
+        assert self._train is not None
+        columns = self._train[:]
+        # Small data needs more epochs to make enough steps: 6 for 9,000 words.
+        epochs = min(12, max(2, round(6 * (9_000 / sum(map(len, columns["tokens"]))) ** 0.5)))
+        self._key = run_key([self._key, columns["tokens"], columns["tags"], epochs, _FINE_TUNING], [])
+        folder = self.cache_folder
+        with FileLock(folder / "lock"):
+            if not (folder / "model").exists():
+                logger.info(f"Fine-tuning {self.name} for {epochs} epochs; the result is kept in {folder / 'model'}")
+                self._run_trainer(columns, epochs, folder)
+        self.classifier = PretrainedClassifier(folder / "model", self.device)
+
+    def _run_trainer(self, columns: dict[str, list], epochs: int, folder: Path) -> None:
+        set_seed(_FINE_TUNING["seed"])
+        self.classifier = classifier = PretrainedClassifier(self.name, self.device, self.labels)
+        # Frozen, the pieces that the data lacks stay comparable with those that it has.
+        classifier.model.get_input_embeddings().requires_grad_(False)
+        ids = {None: IGNORE_INDEX} | {label: index for index, label in enumerate(self.labels)}
+        windows, window_sentences = classifier.encode(columns["tokens"])
+        rows = []
+        for index, sentence in enumerate(window_sentences):
+            labels = [IGNORE_INDEX] * len(windows["input_ids"][index])
+            for word, position in first_pieces(windows.word_ids(index)).items():
+                labels[position] = ids[columns["tags"][sentence][word]]
+            if set(labels) != {IGNORE_INDEX}:  # a batch without any label would have a loss of NaN
+                rows.append({**{key: values[index] for key, values in windows.items()}, "labels": labels})
+
+        arguments = TrainingArguments(
+            str(folder / "checkpoints"),
+            num_train_epochs=epochs,
+            save_strategy="epoch",
+            save_total_limit=1,
+            use_cpu=self.device == "cpu",
+            bf16=self.device == "cpu" and has_bfloat16(),
+            dataloader_pin_memory=False,
+            disable_tqdm=True,
+            **_FINE_TUNING,
         )
-        options = {"truncation": True, "max_length": limit, "stride": limit // 4, "return_overflowing_tokens": True}
-        windows = self.tokenizer(list(map(list, sentences)), is_split_into_words=True, **options)
-        sources = windows.pop("overflow_to_sample_mapping")
-        sizes = list(map(len, windows["input_ids"]))
-        found: dict[int, tuple[list[int], list[float]]] = {}
-        for batch in in_chunks(sorted(range(len(sizes)), key=sizes.__getitem__), _BATCH, sizes.__getitem__):
-            rows = [{key: values[number] for key, values in windows.items()} for number in batch]
-            inputs = self.tokenizer.pad(rows, padding_side="right", return_tensors="pt").to(self.model.device)
-            confidence, label = self.model(**inputs).logits.float().softmax(-1).max(-1)
-            found.update(zip(batch, zip(label.tolist(), confidence.tolist(), strict=True), strict=True))
-        answers = np.zeros(starts[-1], _ANSWER)
-        # Backwards, so that what stays is a word's first piece in its first window.
-        for number in reversed(range(len(sizes))):
-            for word, *answer in reversed(list(zip(windows.word_ids(number), *found[number], strict=False))):
-                if word is not None:
-                    answers[starts[sources[number]] + word] = tuple(answer)
-        return answers
+        if arguments.world_size > 1:
+            raise InputError("a teacher is fine-tuned by one process: run the command without torchrun")
+        collator = DataCollatorForTokenClassification(classifier.tokenizer)
+        trainer = Trainer(classifier.model, arguments, collator, rows, callbacks=[ProgressOnStderr("Fine-tuning")])
+        trainer.remove_callback(PrinterCallback)
+        if checkpoint := last_checkpoint(folder / "checkpoints"):
+            logger.info(f"Resuming from {checkpoint}")
+        trainer.train(checkpoint and str(checkpoint))
+        for part in (classifier.model, classifier.tokenizer):
+            part.save_pretrained(folder / "model.part")
+        (folder / "model.part").rename(folder / "model")
+        shutil.rmtree(folder / "checkpoints")
+
+    @property
+    def cache_folder(self) -> Path:
+        """The folder with this teacher's labels and, if it was fine-tuned, its weights."""
+        return cached_assets_path("hf-lstmcrf", "teacher", self._key)
+
+    def tag_words(self, sentences: Sentences) -> list[list[Any]]:
+        """Return the teacher's best tag for each word, in the student's labels."""
+        return self.pseudo_labels(sentences, min_confidence=0)
+
+    def pseudo_labels(self, sentences: Sentences, min_confidence: float = MIN_CONFIDENCE) -> list[list[Any]]:
+        """Return tags in the student's labels, with None for each that is less likely than `min_confidence`."""
+        types, has_spans = types_of(self.labels), marks_spans(self.labels)
+        results = []
+        for probabilities in self._probabilities(sentences):
+            tags, is_confident = self.classifier.best_labels(probabilities), probabilities.max(1) >= min_confidence
+            if has_spans:
+                spans = [span for span in find_spans(tags) if span.type in types]
+                for start, _, _ in spans:
+                    # That an inner tag opens a span rests on the tag before it.
+                    if start and (parts := split_tag(tags[start])) and parts[0] in "IE":
+                        is_confident[start] &= is_confident[start - 1]
+                tags = write_iob2(spans, len(tags))
+            elif min_confidence:
+                is_confident &= np.isin(tags, self.labels)
+            results.append([tag if keep else None for tag, keep in zip(tags, is_confident.tolist(), strict=True)])
+        return results
+
+    def words_per_second(self, sentences: Sentences) -> float:
+        """Return the teacher's speed on `sentences`, without the cache."""
+        self.classifier.probabilities([[OUTSIDE]])  # a first call prepares the weights
+        start = time.perf_counter()
+        self.classifier.probabilities(sentences)
+        return sum(map(len, sentences)) / (time.perf_counter() - start)
+
+    def _probabilities(self, sentences: Sentences) -> Iterator[np.ndarray]:
+        """Yield `(words, teacher's labels)` for each sentence, through a cache whose keys are hashes, not text."""
+        total = sum(map(len, sentences))
+        estimate = TimeEstimate("Labelling", total)
+        with (
+            closing(sqlite3.connect(self.cache_folder / "labels.sqlite", timeout=60)) as cache,
+            tqdm(desc="Labelling", total=total, unit=" words", unit_scale=True, leave=False, disable=None) as bar,
+        ):
+            cache.execute("CREATE TABLE IF NOT EXISTS labels (sentence BLOB PRIMARY KEY, probabilities BLOB)")
+            for chunk in in_chunks(sentences, CHUNK_WORDS):
+                keys = [blake2b(json.dumps(list(words)).encode(), digest_size=16).digest() for words in chunk]
+                query = "SELECT sentence, probabilities FROM labels WHERE sentence = ?"
+                stored = dict(row for key in keys for row in cache.execute(query, [key]))
+                if missing := {key: words for key, words in zip(keys, chunk, strict=True) if key not in stored}:
+                    computed = self.classifier.probabilities(list(missing.values()))
+                    rows = [(key, array.astype("<f2").tobytes()) for key, array in zip(missing, computed, strict=True)]
+                    with cache:
+                        cache.executemany("INSERT OR REPLACE INTO labels VALUES (?, ?)", rows)
+                    stored.update(rows)
+                bar.update(sum(map(len, chunk)))
+                estimate.update(sum(map(len, chunk)))
+                yield from (np.frombuffer(stored[key], "<f2").reshape(-1, len(self.classifier.labels)) for key in keys)

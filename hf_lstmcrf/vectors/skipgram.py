@@ -125,6 +125,8 @@ def check_minimum(minimum: int, **settings: float | None) -> None:
 
 
 def _check_base(base: SkipGramModel, dim: int | None, lowercase: bool) -> None:
+    if base.subword_tokenizer is not None:
+        raise InputError("skip-gram training cannot continue from subword vectors")
     if dim not in (None, base.config.dim):
         raise InputError(f"the vectors to continue from have {base.config.dim} dimensions, not {dim}")
     # A cased word would keep its old vector, which lookups would then prefer to the trained one.

@@ -21,8 +21,11 @@ from tqdm.auto import tqdm
 from ..data.files import archive_around, files_in, is_archive, open_bytes, open_text
 from ..hub.cards import vectors_card
 from ..messages import InputError, get_logger
-from ..models.modeling_skipgram import SkipGramModel
+from ..models.configuration_lstmcrf import LstmCrfConfig
+from ..models.modeling_skipgram import SkipGramConfig, SkipGramModel
 from ..sources import HUB_ID, is_hub_id
+from ..tagging.token_classifier import model_type_of
+from .subwords import import_subword_vectors
 
 logger = get_logger(__name__)
 
@@ -49,11 +52,14 @@ def load_vectors(
     encoding: str | None = None,
     skip_undecodable: bool = False,
 ) -> SkipGramModel:
-    """Load a `SkipGramModel` from a folder or the Hub, or import a GloVe, word2vec or fastText file.
+    """Load a `SkipGramModel` from a folder or the Hub, or import a vector file or an encoder's subword vectors.
 
     Args:
         source: A model's folder or Hub id, a file, `ARCHIVE/MEMBER`, or a file on the Hub as `hf://OWNER/REPO/FILE`.
-        max_words: Keep only this many words from the start, where the most frequent ones are.
+            Files are those of GloVe, word2vec and fastText. Any other model than a `SkipGramModel` gives its input
+            embeddings as subword vectors.
+        max_words: Keep only this many words from the start, where the most frequent ones are. Subword vectors
+            keep all their pieces.
         also: Words to keep even beyond `max_words`.
         encoding: A file's encoding, by default detected.
         skip_undecodable: Drop a word that cannot be decoded, instead of replacing its bad bytes with U+FFFD.
@@ -106,9 +112,14 @@ def _load_model(source: str | Path, path: Path) -> SkipGramModel:
     elif not is_hub_id(str(source)):
         raise InputError(f"{source}: no such file or folder")
     try:
-        model = SkipGramModel.from_pretrained(path if path.is_dir() else str(source))
+        name = path if path.is_dir() else str(source)
+        if (model_type := model_type_of(name)) not in (SkipGramConfig.model_type, LstmCrfConfig.model_type):
+            return import_subword_vectors(name, model_type)
+        model = SkipGramModel.from_pretrained(name)
         if len(model.words) != model.config.vocab_size:
             raise ValueError(f"it has {len(model.words):,} words but {model.config.vocab_size:,} vectors")
+    except InputError:
+        raise
     except (ValueError, TypeError, StrictDataclassError) as error:  # how transformers rejects a config
         raise InputError(f"{source}: {error}") from error
     return model
@@ -116,7 +127,7 @@ def _load_model(source: str | Path, path: Path) -> SkipGramModel:
 
 def _truncate(model: SkipGramModel, max_words: int | None, also: set[str]) -> SkipGramModel:
     """Return a model of the first `max_words` words and those in `also`."""
-    if max_words is None or max_words >= len(model.words):
+    if max_words is None or max_words >= len(model.words) or model.subword_tokenizer is not None:
         return model
     rows = [row for row, word in enumerate(model.words) if row < max_words or word in also]
     context = model.context_embeddings

@@ -36,9 +36,11 @@ def test_the_vocabulary_is_the_first_vectors_and_the_training_words(vectors, kin
     assert not table(torch.tensor(tokenizer.convert_tokens_to_ids(["zork"]))).any()
 
 
-def test_a_corpus_beside_vectors_is_refused(vectors):
-    with pytest.raises(ValueError, match="not both"):
-        build_tagger(TRAIN, vectors, corpus="more.txt")
+def test_a_corpus_beside_vectors_is_one_more_source(vectors, tmp_path):
+    (tmp_path / "more.txt").write_text("Quux saw Zork\n" * 5)
+    model, tokenizer = build_tagger(TRAIN, vectors, corpus=tmp_path / "more.txt")
+    table = model.get_input_embeddings()(torch.tensor(tokenizer.convert_tokens_to_ids(["rare", "quux", "saw"])))
+    assert [[bool(part.any()) for part in row.split([8, 200])] for row in table] == [[1, 0], [0, 1], [1, 1]]
 
 
 def test_the_order_of_the_vocabulary_does_not_quote_the_text():

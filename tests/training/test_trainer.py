@@ -103,7 +103,7 @@ def test_default_arguments_train_a_good_model(tmp_path):
 def test_what_the_caller_sets_is_kept_even_at_trainers_default(make):
     assert make(learning_rate=5e-5).args.learning_rate == 5e-5
     arguments = make(num_train_epochs=3.0, weight_decay=0.0).args
-    assert (arguments.num_train_epochs, arguments.weight_decay, arguments.learning_rate) == (3, 0, 3e-3)
+    assert (arguments.num_train_epochs, arguments.weight_decay, arguments.learning_rate) == (3, 0, 6e-3)
 
 
 def test_several_gpus_do_not_mean_data_parallel(tiny, tmp_path):

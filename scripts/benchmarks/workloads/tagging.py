@@ -1,5 +1,6 @@
 """Tagging the test split from strings to tags, against python-crfsuite with its features and against plain torch."""
 
+import runpy
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -10,7 +11,6 @@ from onnxruntime import InferenceSession, SessionOptions
 from tokenizers import Tokenizer
 
 from hf_lstmcrf import Tagger, TaggingMetric
-from hf_lstmcrf.models.word_ids import encode
 
 from .. import peer_torch
 from ..harness import Row, Setup, count_words, export_onnx, in_new_process, interleaved_medians
@@ -26,13 +26,14 @@ class OnnxTagger:
         options = SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
         self.session, self.labels = InferenceSession(f"{folder}/model.onnx", options), labels
+        self.encode = runpy.run_path(f"{folder}/lstmcrf_inputs/__init__.py")["encode"]
         self.tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
 
     def tag_words(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
         order, predictions = sorted(range(len(sentences)), key=lambda index: len(sentences[index])), {}
         for start in range(0, len(order), 32):
             batch = order[start : start + 32]
-            (tags,) = self.session.run(None, encode(self.tokenizer, [sentences[index] for index in batch]))
+            (tags,) = self.session.run(None, self.encode(self.tokenizer, [sentences[index] for index in batch]))
             predictions.update(zip(batch, tags.tolist(), strict=True))
         return [[self.labels[tag] for tag in predictions[index] if tag >= 0] for index in range(len(order))]
 

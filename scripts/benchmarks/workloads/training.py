@@ -97,6 +97,7 @@ def untrained_tagger(setup: Setup) -> Tagger:
     config.update({"id2label": dict(enumerate(labels_of(setup.train))), "context_size": 0, "vocab_size": 2})
     model = LstmCrfForTokenClassification(config)
     model.encoder.vectors, config.vocab_size = trained.model.encoder.vectors, trained.model.config.vocab_size
+    model.encoder.pieces = trained.model.encoder.pieces
     return Tagger(model, trained.tokenizer)
 
 

@@ -1,0 +1,152 @@
+"""Distillation: from a teacher and plain text to pseudo-labelled rows, and the final comparison of the two models."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset, DatasetDict
+
+from ..data.plain_text import TextSource
+from ..evaluation.model_scores import score_model
+from ..evaluation.terminal import print_table
+from ..hub.cards import license_of, note_teacher
+from ..hub.run_summary import SplitSummary
+from ..messages import InputError, get_logger
+from ..models.schemes import marks_spans
+from ..models.splitter import WORD_PATTERN, fit_word_pattern
+from ..models.tokenization_lstmcrf import LstmCrfTokenizer
+from ..sources import name_source
+from ..tagging.chunks import in_chunks
+from ..tagging.tagger import Tagger
+from .callbacks import metric_name
+from .teacher import Teacher
+from .unlabelled import Document, UnlabelledText, Words
+
+logger = get_logger(__name__)
+
+# Without labelled data, this share of the teacher's words is whole documents, drawn at random. They teach document
+# context, and up to `_VALIDATION_WORDS` of them validate.
+_DOCUMENT_SHARE, _VALIDATION_WORDS = 1 / 8, 20_000
+# The words on which each model's speed is measured.
+_TEACHER_TIMING_WORDS, _STUDENT_TIMING_WORDS = 1_000, 50_000
+
+
+class Distillation:
+    """Loads the teacher and chooses the text. That is quick, so bad input is found before any training.
+
+    Args:
+        teacher: The folder or Hub id of a token classifier or, with labelled data, of a plain encoder.
+        corpus: The plain text.
+        splits: The labelled data, if there is any. None of its sentences is chosen.
+        words: About how many words to choose, or 0 for all.
+        device: Where the teacher runs.
+
+    Attributes:
+        sentences: The chosen sentences that the student will train on.
+
+    Raises:
+        InputError: If the teacher is unsuitable, or the corpus cannot be read or is too small.
+    """
+
+    def __init__(
+        self,
+        teacher: str | PathLike,
+        corpus: Sequence[TextSource],
+        splits: Mapping[str, Dataset],
+        words: int,
+        device: str,
+    ) -> None:
+        self.teacher, self._corpus, self._has_gold = Teacher(teacher, splits.get("train"), device), corpus, bool(splits)
+        pattern = (
+            fit_word_pattern(Counter(chain.from_iterable(splits["train"][:]["tokens"]))) if splits else WORD_PATTERN
+        )
+        held_out = [words for name, split in splits.items() if name != "train" for words in split[:]["tokens"]]
+        self._text = UnlabelledText(corpus, LstmCrfTokenizer.from_words([], pattern), held_out)
+        words = min(words or self._text.words, self._text.words)
+
+        self._validation: list[Document] = []
+        self._documents: list[Document] = []
+        if not splits:
+            documents = self._text.random_documents(round(words * _DOCUMENT_SHARE))
+            self._validation = next(in_chunks(documents, min(_VALIDATION_WORDS, words // 10), _count_words), [])
+            validation = set(chain.from_iterable(self._validation))
+            self._documents = [[one for one in document if one not in validation] for document in documents]
+        taken = [*chain.from_iterable([*self._validation, *self._documents])]
+        skip = chain(taken, map(tuple, splits["train"][:]["tokens"]) if splits else ())
+        remaining = max(1, words - _count_words(taken))
+        self._singles = self._text.best_sentences(remaining, prefer_names=marks_spans(self.teacher.labels), skip=skip)
+        if not self._singles:
+            cause = "beside those of the tagged data" if splits else "beside those held out for validation"
+            raise InputError(f"the corpus has no sentence for the teacher to label, {cause}")
+        self.sentences = [*chain.from_iterable(self._documents), *self._singles]
+
+    def close(self) -> None:
+        """Delete the temporary copy of the corpus."""
+        self._text.close()
+
+    def all_sentences(self) -> Iterator[Words]:
+        """Yield the whole corpus, except for validation and test sentences."""
+        validation = set(chain.from_iterable(self._validation))
+        return (one for one in chain.from_iterable(self._text.documents()) if one not in validation)
+
+    def label(self, student: Any) -> list[dict[str, Any]]:
+        """Return the rows of `sentences`, after any fine-tuning, and record them in `student`'s lineage."""
+        teacher, words = self.teacher, _count_words(self.sentences)
+        if teacher.needs_fine_tuning:
+            teacher.fine_tune()
+        logger.info(
+            f"The teacher labels {words:,} of the corpus's {self._text.words:,} words; "
+            f"its labels are kept in {teacher.cache_folder}"
+        )
+        details = {"license": license_of(teacher.name), "fine_tuned": teacher.needs_fine_tuning}
+        note_teacher(student, teacher.name, self._corpus, words, **details, only=not self._has_gold)
+        return _rows([*self._documents, *([one] for one in self._singles)], teacher.pseudo_labels)
+
+    def label_splits(self, student: Any) -> DatasetDict:
+        """Return a training and a validation split of the teacher's labels, for a run without labelled data."""
+        train, validation = self.label(student), _rows(self._validation, self.teacher.tag_words)
+        return DatasetDict(train=Dataset.from_list(train), validation=Dataset.from_list(validation))
+
+    def print_comparison(self, student: Tagger, folder: Path, split: Dataset, summary: SplitSummary) -> None:
+        """Print the score on `split`, the size and the speed of the teacher and of the student saved in `folder`."""
+        sentences, tags = split[:]["tokens"], split[:]["tags"]
+        teacher_score = score_model(self.teacher, sentences, tags)["f1"] if self._has_gold else 1
+        teacher_speed = self.teacher.words_per_second(next(in_chunks(sentences, _TEACHER_TIMING_WORDS)))
+        sample, start = next(in_chunks(sentences, _STUDENT_TIMING_WORDS)), time.perf_counter()
+        student.tag_words(sample)
+        student_speed = _count_words(sample) / (time.perf_counter() - start)
+        student_size = sum(file.stat().st_size for file in [*folder.glob("*.safetensors"), *folder.glob("*tokenizer*")])
+
+        rows = [
+            (
+                f"teacher ({name_source(self.teacher.name)['name']})",
+                teacher_score,
+                self.teacher.classifier.size,
+                teacher_speed,
+            ),
+            ("student", summary.scores["f1"], student_size, student_speed),
+        ]
+        cells = [
+            [name, f"{100 * score:.2f}", f"{size / 1e6:,.0f} MB", round(speed)] for name, score, size, speed in rows
+        ]
+        data = f"the {summary.name} split" if self._has_gold else "held-out text of the corpus"
+        print_table(f"Teacher and student on {data}", ["", metric_name(student.model), "size", "words/s"], cells)
+        if not self._has_gold:
+            print("Agreement holds only for text like the corpus. For the accuracy, run `evaluate` on labelled data.")
+
+
+def _count_words(sentences: Sequence[Sequence[str]]) -> int:
+    return sum(map(len, sentences))
+
+
+def _rows(documents: Sequence[Document], label: Any) -> list[dict[str, Any]]:
+    """Return rows of "tokens", "tags" and "document_id", with the tags that `label` gives for a list of sentences."""
+    numbered = [(number, words) for number, document in enumerate(documents) for words in document]
+    return [
+        {"tokens": list(words), "tags": tags, "document_id": number}
+        for (number, words), tags in zip(numbered, label([words for _, words in numbered]), strict=True)
+    ]

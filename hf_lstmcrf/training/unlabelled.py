@@ -1,0 +1,174 @@
+"""Choosing the text for a teacher to label. The corpus streams, so memory follows the choice and not the corpus."""
+
+import heapq
+import json
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby
+from tempfile import TemporaryFile
+from typing import Any
+from zlib import crc32
+
+from tqdm.auto import tqdm
+
+from ..data.plain_text import TextReader, TextSource
+from ..models.tokenization_lstmcrf import LstmCrfTokenizer
+from ..tagging.chunks import CHARACTERS_PER_CHUNK, in_chunks
+from ..tagging.raw_text import split_texts
+
+Words = tuple[str, ...]
+Document = list[Words]
+
+# A longer run of lines without a blank one is no document. Each of its lines is one.
+_MAX_DOCUMENT_WORDS = 5_000
+# Word counts only rank sentences, so the rarest are forgotten when there are this many.
+_MAX_COUNTED_WORDS = 1_000_000
+# A held-out sentence of this many characters is also looked for inside longer sentences.
+_PREFIX = 24
+
+
+class UnlabelledText:
+    """A corpus, read once into a temporary file of documents of sentences of words.
+
+    A document is the text between blank lines, a file or a record, if that is short, and otherwise one line.
+
+    Args:
+        corpus: Its sources, as for `train_vectors`.
+        splitter: The tokenizer that splits text into sentences and words.
+        held_out: Sentences to leave out, however the corpus spaces, cases or splits them.
+    """
+
+    def __init__(
+        self, corpus: Sequence[TextSource], splitter: LstmCrfTokenizer, held_out: Iterable[Sequence[str]]
+    ) -> None:
+        self._file = TemporaryFile("w+", encoding="ascii")  # noqa: SIM115
+        self._counts: Counter[str] = Counter()
+        self.words = 0
+        is_held_out = _SentenceFilter(held_out, splitter)
+        with tqdm(desc="Reading text", unit=" words", unit_scale=True, leave=False, disable=None) as bar:
+            for lines in in_chunks(_numbered_lines(corpus), CHARACTERS_PER_CHUNK, lambda line: len(line[1])):
+                lines = [line for line in lines if not is_held_out.equals(line[1])]
+                sentences = [[line] if isinstance(line, tuple) else [] for _, line in lines]
+                for sentence in split_texts(splitter, [line if isinstance(line, str) else "" for _, line in lines]):
+                    sentences[sentence.text].append(tuple(sentence.words))
+                for _, indices in groupby(range(len(lines)), lambda index: lines[index][0]):  # noqa: B023
+                    self._add([words for index in indices for words in sentences[index] if not is_held_out(words)])
+                bar.update(self.words - bar.n)
+
+    def _add(self, document: Document) -> None:
+        if document:
+            print(json.dumps(document), file=self._file)
+            self._counts.update(chain.from_iterable(document))
+            self.words += _length(document)
+        if len(self._counts) > _MAX_COUNTED_WORDS:
+            self._counts = Counter(dict(self._counts.most_common(_MAX_COUNTED_WORDS // 2)))
+
+    def close(self) -> None:
+        """Delete the temporary file."""
+        self._file.close()
+
+    def documents(self) -> Iterator[Document]:
+        """Yield the documents in the corpus's order."""
+        self._file.seek(0)
+        return (list(map(tuple, json.loads(line))) for line in self._file)
+
+    def random_documents(self, words: int) -> list[Document]:
+        """Return distinct documents of about `words` words in all, in an order that is random but repeatable."""
+        return _top(((_hash(document[0]), document) for document in self.documents()), words)
+
+    def best_sentences(self, words: int, *, prefer_names: bool, skip: Iterable[Words] = ()) -> list[Words]:
+        """Return distinct sentences of about `words` words in all.
+
+        With `prefer_names`, those that are densest in rare capitalised words come first. Ties are drawn at random.
+        """
+        counts, skip = self._counts, set(skip)
+        weights = {
+            word: count**-0.25
+            for word, count in counts.items()
+            if prefer_names and word.istitle() and counts[word.lower()] <= count
+        }
+
+        def rank(sentence: Words) -> tuple[float, int]:
+            names = sorted(weights.keys() & sentence[1:])
+            return sum(map(weights.__getitem__, names)) / (len(sentence) + 10), _hash(sentence)
+
+        sentences = (sentence for sentence in chain.from_iterable(self.documents()) if sentence not in skip)
+        return [document[0] for document in _top(((rank(one), [one]) for one in sentences), words)]
+
+
+def _length(document: Document) -> int:
+    return sum(map(len, document))
+
+
+def _hash(words: Words) -> int:
+    return crc32(" ".join(words).encode(errors="replace"))
+
+
+def _top(ranked: Iterable[tuple[Any, Document]], words: int) -> list[Document]:
+    """Return the distinct documents of the highest rank that just make up `words` words, the highest first."""
+    heap: list[tuple[Any, tuple[Words, ...]]] = []
+    chosen, total = set(), 0
+    for rank, document in ranked:
+        if (heap and total >= words and rank < heap[0][0]) or tuple(document) in chosen:
+            continue
+        # Interned, a word is in memory once however often it is chosen.
+        entry = tuple(tuple(map(sys.intern, sentence)) for sentence in document)
+        heapq.heappush(heap, (rank, entry))
+        chosen.add(entry)
+        total += _length(document)
+        while len(heap) > 1 and total - (lowest := _length(list(heap[0][1]))) >= words:
+            chosen.remove(heapq.heappop(heap)[1])
+            total -= lowest
+    return [list(entry) for _, entry in sorted(heap, reverse=True)]
+
+
+def _lines(corpus: Sequence[TextSource]) -> Iterator[tuple[str | Words, int]]:
+    """Yield each line, as text or as its source's own words, and its number of words. An empty one is a boundary."""
+    items: list[str] = []
+    for chunk in chain.from_iterable(map(TextReader().read, corpus)):
+        items += chunk.items
+        if chunk.ends or len(items) > 10 * _MAX_DOCUMENT_WORDS:  # even one endless line must stream
+            yield tuple(items) if chunk.is_split else " ".join(items), len(items)
+            items = []
+
+
+def _numbered_lines(corpus: Sequence[TextSource]) -> Iterator[tuple[int, str | Words]]:
+    """Yield each line that has words, after a number that only the lines of one document share."""
+    document = 0
+    for has_words, lines in groupby(_lines(corpus), lambda line: line[1] > 0):
+        blocks = in_chunks(lines if has_words else (), _MAX_DOCUMENT_WORDS, lambda line: line[1])
+        first, second = next(blocks, []), next(blocks, [])
+        document += 1
+        for line, _ in chain(first, second, chain.from_iterable(blocks)):
+            document += bool(second)
+            yield document, line
+
+
+def _letters(words: Iterable[str]) -> str:
+    """Return a sentence without its case and its spaces, in which splitters differ."""
+    return "".join("".join(words).split()).casefold()
+
+
+class _SentenceFilter:
+    """Tells whether a sentence is a held-out one, is a sentence of one, or contains one."""
+
+    def __init__(self, held_out: Iterable[Sequence[str]], splitter: LstmCrfTokenizer) -> None:
+        texts = list(map(" ".join, held_out))
+        self._keys = set(map(_letters, chain(texts, (part.words for part in split_texts(splitter, texts)))))
+        self._by_prefix = defaultdict(list)
+        for key in self._keys:
+            if len(key) >= _PREFIX:
+                self._by_prefix[key[:_PREFIX]].append(key)
+
+    def equals(self, line: str | Words) -> bool:
+        return _letters(line) in self._keys
+
+    def __call__(self, words: Words) -> bool:
+        letters, start = _letters(words), 0
+        for word in words if self._by_prefix else ():
+            candidates = self._by_prefix.get(letters[start : start + _PREFIX])
+            if candidates and any(letters.startswith(key, start) for key in candidates):
+                return True
+            start += len(word) if word.isascii() and word.isalnum() else len(_letters(word))
+        return letters in self._keys
