@@ -18,7 +18,7 @@ plugins:
             # transformers makes configs dataclasses at run time, so their arguments are in no signature.
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
             docstring_section_style: list
-            filters: ["!^_"]
+            filters: ["!^_", "!^(head|emissions|apply_context|has_tagger|run_record)$"]
             merge_init_into_class: true
             show_root_toc_entry: false
             show_signature_annotations: true

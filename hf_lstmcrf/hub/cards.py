@@ -15,7 +15,7 @@ from yaml import YAMLError
 
 from ..messages import escape_controls
 from ..sources import name_source
-from .model_files import ModelFiles, card_mark
+from .model_files import ModelFiles, fingerprint_comment
 
 if TYPE_CHECKING:  # it imports datasets, which the vectors commands do without
     from .run_summary import SplitSummary
@@ -39,11 +39,19 @@ _AUTO_USAGE = (
 
 
 def _lineage_of(model: Any) -> dict[str, Any]:
-    """Return a tagger's lineage. Its optional keys are more_vectors, teacher, base and those of `note_vectors`."""
+    """Return a tagger's lineage, in which every key is optional.
+
+    - vectors: The `origin` in the config of its first source of vectors.
+    - vectors_source: That source's name.
+    - own_vectors: Whether those vectors were trained in the same run.
+    - more_vectors: The same three keys for each further source.
+    - teacher: See `record_teacher`.
+    - base: The name of the tagger that it was fine-tuned from.
+    """
     return getattr(model.config, "lineage", None) or {}
 
 
-def note_vectors(model: Any, sources: Sequence[tuple[Any, Any]]) -> None:
+def record_vectors(model: Any, sources: Sequence[tuple[Any, Any]]) -> None:
     """Record a new tagger's vectors.
 
     Args:
@@ -52,20 +60,31 @@ def note_vectors(model: Any, sources: Sequence[tuple[Any, Any]]) -> None:
             vectors that were trained for this tagger.
     """
     records = []
-    for vectors, given in sources:
-        records.append({"vectors": vectors.config.origin, "own_vectors": given is None})
-        if location := given if isinstance(given, str | PathLike) else vectors.source and vectors.source[0]:
-            records[-1]["vectors_source"] = name_source(location)
+    for vectors, source in sources:
+        records.append({"vectors": vectors.config.origin, "own_vectors": source is None})
+        if isinstance(source, str | PathLike):
+            records[-1]["vectors_source"] = name_source(source)
+        elif vectors.source:  # the model remembers where it was loaded from
+            records[-1]["vectors_source"] = name_source(vectors.source[0])
     model.config.lineage = records[0] | ({"more_vectors": records[1:]} if records[1:] else {})
 
 
-def note_teacher(model: Any, teacher: Any, corpus: Iterable[Any], words: int, **details: Any) -> None:
-    """Record that a tagger was trained on `words` words of `corpus`, pseudo-labelled by `teacher`.
+def record_teacher(
+    model: Any, teacher: Any, corpus: Iterable[Any], words: int, fine_tuned: bool, has_gold: bool
+) -> None:
+    """Record that a tagger was trained on pseudo-labelled text.
 
-    The `details` are its `license`, whether it was `fine_tuned`, and whether it is the `only` source of labels.
+    Args:
+        model: The tagger.
+        teacher: The teacher's folder or Hub id.
+        corpus: The sources of the text.
+        words: How many words the teacher labelled.
+        fine_tuned: Whether the teacher was first fine-tuned on the gold data.
+        has_gold: Whether the tagger was trained on gold labels too.
     """
     files = [name_source(source)["name"] if isinstance(source, str | PathLike) else "plain text" for source in corpus]
-    record = {"name": name_source(teacher)["name"], "files": files, "words": words, **details}
+    record = {"name": name_source(teacher)["name"], "files": files, "words": words}
+    record |= {"license": license_of(teacher), "fine_tuned": fine_tuned, "only": not has_gold}
     model.config.lineage = {**_lineage_of(model), "teacher": record}
 
 
@@ -83,8 +102,11 @@ def license_of(name: str | PathLike) -> str | None:
     return ", ".join(map(str, license)) if isinstance(license, list) else license and str(license)
 
 
-def note_base(model: Any) -> None:
-    """Record the source of a loaded tagger as its base model, before it is fine-tuned."""
+def record_base(model: Any) -> None:
+    """Record the source of a loaded tagger as its base model, before it is fine-tuned.
+
+    From then on, a teacher is no longer the tagger's only source of labels.
+    """
     if model.source:
         model.config.lineage = {**_lineage_of(model), "base": name_source(model.source[0])}
     if model.source and has_only_pseudo_labels(model):
@@ -145,11 +167,11 @@ def vectors_card(model: Any, name: str, seconds: float) -> str:
 
 
 def minimal_card(model: Any, repo_id: str) -> str:
-    """Return a card with no scores, for weights that no run has described."""
+    """Return a card with no scores, for a model without a training summary."""
     return (
         f"---\nlibrary_name: transformers\ntags:\n- hf-lstmcrf\n---\n\n# {repo_id}\n\n"
         f"A `{type(model).__name__}` of hf-lstmcrf. No scores were recorded for these weights.\n\n"
-        f"{_usage(model, repo_id)}\n\n{card_mark(model)}\n"
+        f"{_usage(model, repo_id)}\n\n{fingerprint_comment(model)}\n"
     )
 
 
@@ -172,6 +194,7 @@ def dataset_id(name: str) -> str:
 
 
 def _eval_results(split: "SplitSummary") -> list[EvalResult]:
+    """Return a split's scores as entries of the card's model index."""
     name = split.source["name"] if split.source else "unnamed"
     return [
         EvalResult(
@@ -190,6 +213,7 @@ def _eval_results(split: "SplitSummary") -> list[EvalResult]:
 
 
 def _usage(model: Any, model_id: str) -> str:
+    """Return a Markdown code block that loads and runs the model."""
     imports, code = _USAGE.get(type(model).__name__, _AUTO_USAGE)
     return f"```python\n{imports}\n\nmodel_id = {json.dumps(model_id)}\n{code}\n```"
 
@@ -209,12 +233,13 @@ _TEMPLATES.filters |= {"number": "{:,}".format, "percent": lambda fraction: f"{1
 
 
 def _render(template: str, model: Any, name: str, metadata: dict[str, Any], **values: Any) -> str:
+    """Return a card from a template, which gets `values` and what all cards show."""
     return _TEMPLATES.get_template(template).render(
         metadata=ModelCardData(library_name="transformers", **metadata).to_yaml(),
         name=name,
         config=model.config,
         usage=_usage(model, name),
-        mark=card_mark(model),
+        mark=fingerprint_comment(model),
         size=sum(tensor.nbytes for tensor in model.state_dict().values()),
         trainable=model.num_parameters(only_trainable=True),
         **values,

@@ -15,6 +15,7 @@ CARD_NAMES = ("README.md", "model_card.md", "lstmcrf_model_card.md")
 CARD_MARK = "<!-- hf-lstmcrf wrote this card for the weights "
 
 # The modules that transformers loads as remote code, by model type. A model's other code is what they import.
+# Only vectors saved by 0.2.0 or earlier have configuration_skipgram.py, which has to be recognised to be replaced.
 ENTRY_MODULES = {
     "lstmcrf": {"configuration_lstmcrf.py", "modeling_lstmcrf.py", "tokenization_lstmcrf.py"},
     "skipgram": {"configuration_skipgram.py", "modeling_skipgram.py"},
@@ -30,12 +31,13 @@ _EXPORT = {
     "model.onnx",
     f"{_EXPORT_PACKAGE}/{SUBWORDS_NAME}",
     f"{_EXPORT_PACKAGE}/__init__.py",
-    f"{_EXPORT_PACKAGE}/splitter.py",
+    f"{_EXPORT_PACKAGE}/requirements.txt",
+    f"{_EXPORT_PACKAGE}/splitter.py",  # in exports of 0.2.0
 }
 _PLOT_MARK = "<title>Training loss"
 
 
-def card_mark(model: Any) -> str:
+def fingerprint_comment(model: Any) -> str:
     """Return the comment that ties a card to the model's present weights and labels."""
     return f"{CARD_MARK}{fingerprint(model)} -->"
 
@@ -118,7 +120,7 @@ class ModelFiles:
             if f"{_EXPORT_PACKAGE}/__init__.py" in self.names:  # else model.onnx is the user's own
                 stale |= _EXPORT
             cards = self.cards()
-            if model is None or not cards or card_mark(model) not in "".join(cards.values()):
+            if model is None or not cards or fingerprint_comment(model) not in "".join(cards.values()):
                 stale |= cards.keys() | self._plots()
             elif new.cards():
                 stale |= cards.keys()

@@ -12,13 +12,14 @@ from transformers.trainer import TRAINING_ARGS_NAME
 from transformers.trainer_utils import HubStrategy
 
 from ..messages import get_logger
+from ..models.configuration_lstmcrf import is_tagger
 from ..models.pretrained import ensure_repo
 from ..sources import name_source
 from .cards import card_file, card_title, tagger_card
-from .model_files import ModelFiles, card_mark
+from .model_files import ModelFiles, fingerprint_comment
 from .output import replacing
 from .pushing import push_to_hub
-from .run_summary import measure, recipe_of, tokenizer_of
+from .run_summary import RunRecord, measure, recipe_of, tokenizer_of
 
 if TYPE_CHECKING:
     from transformers import Trainer as _Base
@@ -42,11 +43,12 @@ class PublishingMixin(_Base):
     """Overrides the public methods by which `Trainer` saves, writes a card and pushes. List it before `Trainer`."""
 
     hub_model_id: str | None
+    run_record = RunRecord()  # each call of the subclass's `train` sets a new one
 
     @property
-    def _has_tagger(self) -> bool:
-        # By its config, since a tagger that was loaded as remote code is of another class.
-        return getattr(getattr(self.model, "config", None), "model_type", None) == "lstmcrf"
+    def has_tagger(self) -> bool:
+        """Whether the model is a tagger. Any other is trained and saved as by `Trainer`."""
+        return is_tagger(self.model)
 
     @cached_property
     def _card_details(self) -> dict[str, Any]:
@@ -59,7 +61,7 @@ class PublishingMixin(_Base):
         if not self.args.push_to_hub or strategy == HubStrategy.END:
             return super().train(*args, **kwargs)
         self.init_hf_repo()
-        if not self._has_tagger:
+        if not self.has_tagger:
             return super().train(*args, **kwargs)
         # Trainer's own pushes would upload all of output_dir, so they are turned off meanwhile.
         self.args.hub_strategy = HubStrategy.END
@@ -78,7 +80,7 @@ class PublishingMixin(_Base):
             _internal_call: Set by `Trainer` for a checkpoint, which gets no card and is not pushed.
         """
         folder = Path(output_dir or self.args.output_dir)
-        if not self._has_tagger or self.is_fsdp_enabled or self.is_deepspeed_enabled:
+        if not self.has_tagger or self.is_fsdp_enabled or self.is_deepspeed_enabled:
             super().save_model(str(folder), _internal_call=True)
             if self.args.should_save:
                 (folder / TRAINING_ARGS_NAME).unlink(missing_ok=True)
@@ -89,7 +91,7 @@ class PublishingMixin(_Base):
                     tokenizer.save_pretrained(staging)
         if _internal_call:
             return
-        if self._has_tagger and self.state.global_step and self.args.should_save:
+        if self.has_tagger and self.state.global_step and self.args.should_save:
             self._write_card(folder)
         if self.args.push_to_hub:
             self.push_to_hub("Model save")
@@ -101,7 +103,7 @@ class PublishingMixin(_Base):
             details: `language`, `license`, `tags`, `model_name`, `finetuned_from`, `dataset` and `dataset_tags`, as
                 for `Trainer`. They are kept for later cards.
         """
-        if not self._has_tagger:
+        if not self.has_tagger:
             super().create_model_card(**details)
         elif self.is_world_process_zero():
             details = {key: value for key, value in details.items() if value is not None}
@@ -148,7 +150,7 @@ class PublishingMixin(_Base):
         """
         self.save_model(_internal_call=True)
         self.init_hf_repo(token, private)
-        if not self._has_tagger:
+        if not self.has_tagger:
             return super().push_to_hub(commit_message, blocking, token, revision, **kwargs)
         if not self.is_world_process_zero():
             return None
@@ -193,7 +195,7 @@ class PublishingMixin(_Base):
     def _write_card(self, folder: Path, force: bool = False) -> None:
         """Write the card, unless one of the same weights is there, which the user may have edited."""
         name = card_file(folder)
-        if force or card_mark(self.model) not in ModelFiles.in_folder(folder).read(name):
+        if force or fingerprint_comment(self.model) not in ModelFiles.in_folder(folder).read(name):
             with replacing(folder) as staging:
                 (staging / name).write_text(self._render_card(card_title(folder)), "utf-8")
         self.model.card = (folder / name).resolve()

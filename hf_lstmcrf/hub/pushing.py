@@ -12,10 +12,11 @@ from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelet
 from huggingface_hub.errors import EntryNotFoundError
 
 from ..messages import InputError, escape_controls, get_logger
+from ..models.configuration_lstmcrf import is_tagger
 from ..models.pretrained import PrivatePushMixin, PublicRepoError, ensure_repo, tokenizer_stamp
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from .cards import dataset_id, minimal_card
-from .model_files import CARD_NAMES, ModelFiles, card_mark
+from .model_files import CARD_NAMES, ModelFiles, fingerprint_comment
 from .output import is_first_process, refuse_conflicts, save_staged
 
 logger = get_logger(__name__)
@@ -58,7 +59,7 @@ def push_to_hub(
     api = HfApi(token=token)
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        if model.config.model_type == "lstmcrf":
+        if is_tagger(model):
             _matching_tokenizer(model, tokenizer, api).save_pretrained(folder)
         model.save_pretrained(folder, max_shard_size=max_shard_size)
         repo_id = ensure_repo(repo_id, private, token)
@@ -165,7 +166,7 @@ def _repo_card(model: Any, repo_id: str, earlier_cards: list[str], api: HfApi) -
                 yield file.read_text("utf-8", "replace")
         yield from earlier_cards
 
-    mark = card_mark(model)
+    mark = fingerprint_comment(model)
     text = next((text for text in candidates() if mark in text), None) or minimal_card(model, repo_id)
     # The card may have been edited, or written by a version that neither escaped labels nor checked ids.
     card = ModelCard(re.sub(r'(?m)^model_id = ".*$', f'model_id = "{repo_id}"', escape_controls(text)))

@@ -143,15 +143,30 @@ def _score_batches(trainer: Any, data: Any) -> dict[str, Any]:
     return score_tags(gold, predicted, scheme=scheme) | {"context": "sentence"}
 
 
+@dataclass
+class RunRecord:
+    """What a card reports of a run that the Trainer's state and arguments do not hold.
+
+    Attributes:
+        has_resumed: Whether the run went on from a checkpoint.
+        augmentation: The shares `mention_swap`, `recase` and `run_on`, if the data was augmented.
+        kept_weights: A phrase for the weights that the run ended with, if they were selected on validation data.
+    """
+
+    has_resumed: bool = False
+    augmentation: Any = None
+    kept_weights: str | None = None
+
+
 def recipe_of(trainer: Any) -> dict[str, Any]:
     """Return the settings and the duration of a trainer's run as rows for a table, or nothing before training."""
-    args, state, config = trainer.args, trainer.state, trainer.model.config
+    args, state, config, record = trainer.args, trainer.state, trainer.model.config, trainer.run_record
     if not state.global_step:
         return {}
     rows: dict[str, Any] = {"Epochs": f"{round(state.epoch, 2):g} ({state.global_step:,} steps)"}
     seconds = next((entry["train_runtime"] for entry in state.log_history[::-1] if "train_runtime" in entry), None)
-    if trainer.kept_weights:
-        rows["Weights kept"] = trainer.kept_weights
+    if record.kept_weights:
+        rows["Weights kept"] = record.kept_weights
     rows |= {
         "Batch size": args.train_batch_size * args.gradient_accumulation_steps * args.world_size,
         "Optimiser": type(getattr(trainer.optimizer, "optimizer", trainer.optimizer)).__name__,
@@ -162,13 +177,13 @@ def recipe_of(trainer: Any) -> dict[str, Any]:
         "Word dropout": config.word_dropout,
         "Seed": args.seed,
     }
-    if (augmentation := trainer.augmentation) is not None:
+    if (augmentation := record.augmentation) is not None:
         rows["Mentions swapped"] = augmentation.mention_swap
         rows["Sentences recased"] = augmentation.recase
         rows["Sentences run on"] = augmentation.run_on
     if seconds is not None:
         threads = f", threads: {torch.get_num_threads()}" if args.device.type == "cpu" else ""
-        title = "Training time since resuming" if trainer.has_resumed else "Training time"
+        title = "Training time since resuming" if record.has_resumed else "Training time"
         rows[title] = f"{seconds:,.1f} s with validation ({args.device.type}, processes: {args.world_size}{threads})"
     return rows
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .compiler import LANES, inline, kernel
-from .matrix_kernels import aligned_zeros, gemm, quantize_rows, read
+from .matrix_kernels import aligned_zeros, gemm, load_lanes, quantize_rows_int16
 from .simd import maximum, minimum, store_masked
 
 # Sequences that step together: enough to reuse each weight, few enough to stay in the cache.
@@ -51,8 +51,8 @@ def _sigmoid(x: Any) -> Any:
 def _preactivation(terms: tuple, column: int, count: int, recurrent_count: int) -> Any:
     """Return one register of input projection + bias + recurrent projection, from `column` on."""
     projected, projected_at, bias, recurrent, recurrent_at = terms
-    from_input = read(projected, projected_at + column, count) + read(bias, column, count)
-    return from_input + read(recurrent, recurrent_at + column, recurrent_count)
+    from_input = load_lanes(projected, projected_at + column, count) + load_lanes(bias, column, count)
+    return from_input + load_lanes(recurrent, recurrent_at + column, recurrent_count)
 
 
 @inline
@@ -115,7 +115,7 @@ def forward(
                     f = _sigmoid(_preactivation(terms, size + j, count, state_count))
                     g = _tanh(_preactivation(terms, 2 * size + j, count, state_count))
                     o = _sigmoid(_preactivation(terms, 3 * size + j, count, state_count))
-                    c = f * read(cell, at, state_count) + i * g
+                    c = f * load_lanes(cell, at, state_count) + i * g
                     if save:
                         to = row * 4 * size + j
                         store_masked(gates, to, i, count)
@@ -123,21 +123,21 @@ def forward(
                         store_masked(gates, to + 2 * size, g, count)
                         store_masked(gates, to + 3 * size, o, count)
                         store_masked(cells, row * size + j, c, count)
-                        store_masked(previous_hidden, row * size + j, read(hidden, at, state_count), count)
+                        store_masked(previous_hidden, row * size + j, load_lanes(hidden, at, state_count), count)
                     store_masked(cell, at, c, count)
                     store_masked(hidden, at, o, count)
                 # h = o * tanh(c) has its own loop, since one long dependency chain would stall the processor.
                 for j in range(0, size, LANES):
                     at, count = b * size + j, size - j
-                    store_masked(hidden, at, read(hidden, at, count) * _tanh(read(cell, at, count)), count)
+                    store_masked(hidden, at, load_lanes(hidden, at, count) * _tanh(load_lanes(cell, at, count)), count)
             if quantized:
-                quantize_rows(hidden, active, pairs, left[3])
+                quantize_rows_int16(hidden, active, pairs, left[3])
             if outputs:
                 gemm(left, active, head, results)
             for b in range(active):
                 to = (2 * _row(offsets, batch[b], step, direction) + direction) * width
                 for j in range(0, width, LANES):
-                    store_masked(out, to + j, read(results, b * width + j, width - j), width - j)
+                    store_masked(out, to + j, load_lanes(results, b * width + j, width - j), width - j)
 
 
 @kernel
@@ -173,15 +173,15 @@ def backward(
                 row = _row(offsets, batch[b], step, direction)
                 for j in range(0, size, LANES):
                     count, gates_at, at = size - j, row * 4 * size + j, b * size + j
-                    i, f = read(gates, gates_at, count), read(gates, gates_at + size, count)
-                    g, o = read(gates, gates_at + 2 * size, count), read(gates, gates_at + 3 * size, count)
-                    tanh_c = _tanh(read(cells, row * size + j, count))
+                    i, f = load_lanes(gates, gates_at, count), load_lanes(gates, gates_at + size, count)
+                    g, o = load_lanes(gates, gates_at + 2 * size, count), load_lanes(gates, gates_at + 3 * size, count)
+                    tanh_c = _tanh(load_lanes(cells, row * size + j, count))
                     # There is no cell before the first step, and no gradient from after the last.
-                    previous_c = read(cells, (row - 1 + 2 * direction) * size + j, count if step else 0)
+                    previous_c = load_lanes(cells, (row - 1 + 2 * direction) * size + j, count if step else 0)
                     next_count = count if b < with_next_step else 0
-                    grad_h = read(grad_output, (2 * row + direction) * size + j, count)
-                    grad_h += read(grad_hidden, at, next_count)
-                    grad_c = read(grad_cell, at, next_count) + grad_h * o * (1.0 - tanh_c * tanh_c)
+                    grad_h = load_lanes(grad_output, (2 * row + direction) * size + j, count)
+                    grad_h += load_lanes(grad_hidden, at, next_count)
+                    grad_c = load_lanes(grad_cell, at, next_count) + grad_h * o * (1.0 - tanh_c * tanh_c)
                     store_masked(grad_cell, at, grad_c * f, count)
                     to = b * 4 * size + j
                     store_masked(grad_step, to, grad_c * g * i * (1.0 - i), count)
@@ -190,10 +190,10 @@ def backward(
                     store_masked(grad_step, to + 3 * size, grad_h * tanh_c * o * (1.0 - o), count)
                 for j in range(0, 4 * size, LANES):
                     count = 4 * size - j
-                    store_masked(grad_gates, row * 4 * size + j, read(grad_step, b * 4 * size + j, count), count)
+                    store_masked(grad_gates, row * 4 * size + j, load_lanes(grad_step, b * 4 * size + j, count), count)
             if step:
                 if quantized:
-                    quantize_rows(grad_step, active, pairs, left[3])
+                    quantize_rows_int16(grad_step, active, pairs, left[3])
                 gemm(left, active, weight_hh, grad_hidden)
 
 
@@ -205,9 +205,9 @@ def sum_by_input(grad_gates: Array, index: Array, inputs: int) -> tuple[Array, A
     for row in range(len(index)):
         for j in range(0, width, LANES):
             count, to = width - j, index[row] * width + j
-            gradient = read(grad_gates, row * width + j, count)
-            store_masked(grad_projected, to, read(grad_projected, to, count) + gradient, count)
-            store_masked(grad_bias, j, read(grad_bias, j, count) + gradient, count)
+            gradient = load_lanes(grad_gates, row * width + j, count)
+            store_masked(grad_projected, to, load_lanes(grad_projected, to, count) + gradient, count)
+            store_masked(grad_bias, j, load_lanes(grad_bias, j, count) + gradient, count)
     return grad_projected, grad_bias
 
 

@@ -1,10 +1,10 @@
 """Single-threaded matrix products for the CPU, in float32 or quantized to int16.
 
-To quantize, each row of the left factor and each column of the right one is scaled to a fixed norm and rounded. By
+To quantize, each row of the left operand and each column of the right one is scaled to a fixed norm and rounded. By
 the Cauchy-Schwarz inequality no int32 sum can then overflow, and no row's result depends on another row. Each int32
 holds a pair of int16 values: one from each half of its row or column.
 
-`gemm` takes its factors in these forms:
+`gemm` takes its operands in these forms:
 
 - `left` is `(flat, depth_stride, row_stride, scales)`. Element `(row, k)` is `flat[row * row_stride + k *
   depth_stride]`, and `scales` `(rows,)` are the quantization scales, or ones.
@@ -29,21 +29,22 @@ from .simd import (
     transpose,
 )
 
-# Six rows of sums this wide, and one row of the right factor, fill the vector registers.
+# Six accumulator rows of this width, plus one row of the right operand, fill the SIMD registers.
 _PANEL_WIDTH = 64 if LANES == 16 else 16
-# Rows of the left factor that stay in the cache while every panel of the right one is read.
+# Rows of the left operand that stay in the cache while every panel of the right one is read.
 _BLOCK_ROWS = 96
 # Rows that are quantized at a time, so that the copy stays in the cache.
 _CHUNK_ROWS = 960
-# With so few rows it is quicker to pack the left factor than the right one.
+# With so few rows it is quicker to pack the left operand than the right one.
 _FEW_ROWS = 32
+# The L2 norm of a quantized row. It is below 2**15, so values fit int16 and dot products fit int32.
 _QUANTIZED_NORM = 32000
 
 
 def matmul(left: Array, right: Array, quantized: bool, out: Array | None = None) -> Array:
     """Return the float32 product of `left` `(rows, depth)` and `right` `(depth, columns)`, in `out` if it is given.
 
-    `quantized` rounds the factors to int16 where the processor gains by it: half the time, and an error of about 1e-4.
+    With `quantized`, the operands are rounded to int16 if the CPU has AVX2 or AVX-512BW.
     """
     shape = len(left), right.shape[1]
     out = np.empty(shape, np.float32) if out is None else out
@@ -78,7 +79,7 @@ def _as_left(matrix: Array, quantized: bool) -> tuple[Array, int, int, Array]:
         if not quantized:
             return matrix.ravel(), 1, depth, scales
         pairs = np.empty((rows, (depth + 1) // 2), np.int32)
-        quantize_rows(matrix, rows, pairs, scales)
+        quantize_rows_int16(matrix, rows, pairs, scales)
         return pairs.ravel(), 1, pairs.shape[1], scales
     if not quantized:
         return matrix.T.ravel(), rows, 1, scales
@@ -97,29 +98,30 @@ def aligned_zeros(rows: int, columns: int) -> Array:
 
 
 @inline
-def read(array: Array, index: int, count: int) -> Any:
+def load_lanes(array: Array, index: int, count: int) -> Any:
     """Return one register of the elements from the flat `index` on. Lanes from `count` on are zero."""
     return load_masked(array, index, LANES, count)
 
 
 @inline
-def _scale(squared_norm: float) -> np.float32:
+def _quantization_scale(squared_norm: float) -> np.float32:
     return np.float32(np.sqrt(squared_norm) / _QUANTIZED_NORM + 1e-25)
 
 
 @kernel
-def quantize_rows(values: Array, rows: int, pairs: Array, scales: Array) -> None:
+def quantize_rows_int16(values: Array, rows: int, pairs: Array, scales: Array) -> None:
     """Quantize `values[:rows]` `(rows, depth)` into int32 `pairs` `(rows, ceil(depth / 2))` and `scales` `(rows,)`."""
     depth, half = values.shape[1], pairs.shape[1]
     for row in range(rows):
-        at, squares = row * depth, splat(np.float32(0), LANES)
+        offset, squares = row * depth, splat(np.float32(0), LANES)
         for k in range(0, depth, LANES):
-            part = read(values, at + k, depth - k)
+            part = load_lanes(values, offset + k, depth - k)
             squares += part * part
-        scales[row] = _scale(reduce_sum(squares))
+        scales[row] = _quantization_scale(reduce_sum(squares))
         inverse = np.float32(1) / scales[row]
         for k in range(0, half, LANES):
-            low, high = read(values, at + k, half - k), read(values, at + half + k, depth - half - k)
+            low = load_lanes(values, offset + k, half - k)
+            high = load_lanes(values, offset + half + k, depth - half - k)
             store_masked(pairs, row * half + k, to_int16_pairs(low * inverse, high * inverse), half - k)
 
 
@@ -130,17 +132,17 @@ def _quantize_columns(values: Array, pairs: Array, scales: Array) -> None:
     squares, inverses = np.zeros(columns, np.float32), np.zeros(columns, np.float32)
     for k in range(depth):
         for j in range(0, columns, LANES):
-            part = read(values, k * columns + j, columns - j)
-            store_masked(squares, j, read(squares, j, columns - j) + part * part, columns - j)
+            part = load_lanes(values, k * columns + j, columns - j)
+            store_masked(squares, j, load_lanes(squares, j, columns - j) + part * part, columns - j)
     for j in range(columns):
-        scales[j] = _scale(squares[j])
+        scales[j] = _quantization_scale(squares[j])
         inverses[j] = 1 / scales[j]
     for k in range(half):
         for j in range(0, columns, LANES):
             count = columns - j
-            low = read(values, k * columns + j, count)
-            high = read(values, (half + k) * columns + j, count if half + k < depth else 0)
-            inverse = read(inverses, j, count)
+            low = load_lanes(values, k * columns + j, count)
+            high = load_lanes(values, (half + k) * columns + j, count if half + k < depth else 0)
+            inverse = load_lanes(inverses, j, count)
             store_masked(pairs, k * stride + j, to_int16_pairs(low * inverse, high * inverse), count)
 
 
@@ -168,13 +170,14 @@ def _pack_panels(flat: Array, depth_stride: int, column_stride: int, depth: int,
         else:
             for j in range(0, used, LANES):
                 tiled_depth = depth // LANES * LANES if j + LANES <= used else 0
-                at, to = (column + j) * column_stride, column * depth + j
+                offset, target_offset = (column + j) * column_stride, column * depth + j
                 for k in range(0, tiled_depth, LANES):
-                    transpose(flat, at + k, column_stride, panels, to + k * width, width)
+                    transpose(flat, offset + k, column_stride, panels, target_offset + k * width, width)
                 for lane in range(min(LANES, used - j)):
                     for k in range(tiled_depth, depth):
                         # Unsigned indices spare numba's test for negative ones.
-                        target[np.uint64(to + lane + k * width)] = flat[np.uint64(at + lane * column_stride + k)]
+                        value = flat[np.uint64(offset + lane * column_stride + k)]
+                        target[np.uint64(target_offset + lane + k * width)] = value
         column += width
     return panels
 
@@ -188,6 +191,7 @@ def _make_microkernel(width: int) -> Any:
 
     @inline
     def microkernel(left: tuple, row: int, end: int, right: tuple, column: int, out: Array) -> None:
+        """Write `out[row:end, column:column + width]`."""
         (flat, depth_stride, row_stride, row_scales), (panels, column_scales) = left, right
         depth, count = panels.shape[1], len(column_scales) - column
         scales, panel = load_masked(column_scales, column, width, count), column * depth
@@ -197,22 +201,22 @@ def _make_microkernel(width: int) -> Any:
             a = b = c = d = e = f = splat(flat.dtype.type(0), width)
             if end - row > 4:
                 for k in range(depth):
-                    weights, at = load(panels, panel + k * width, width), k * depth_stride
-                    a = multiply_add(a, weights, flat[np.uint64(at + row * row_stride)])
-                    b = multiply_add(b, weights, flat[np.uint64(at + second * row_stride)])
-                    c = multiply_add(c, weights, flat[np.uint64(at + (row + 2) * row_stride)])
-                    d = multiply_add(d, weights, flat[np.uint64(at + (row + 3) * row_stride)])
-                    e = multiply_add(e, weights, flat[np.uint64(at + (row + 4) * row_stride)])
-                    f = multiply_add(f, weights, flat[np.uint64(at + sixth * row_stride)])
+                    weights, offset = load(panels, panel + k * width, width), k * depth_stride
+                    a = multiply_add(a, weights, flat[np.uint64(offset + row * row_stride)])
+                    b = multiply_add(b, weights, flat[np.uint64(offset + second * row_stride)])
+                    c = multiply_add(c, weights, flat[np.uint64(offset + (row + 2) * row_stride)])
+                    d = multiply_add(d, weights, flat[np.uint64(offset + (row + 3) * row_stride)])
+                    e = multiply_add(e, weights, flat[np.uint64(offset + (row + 4) * row_stride)])
+                    f = multiply_add(f, weights, flat[np.uint64(offset + sixth * row_stride)])
                 write_row(out, row + 2, column, c, row_scales, scales, count)
                 write_row(out, row + 3, column, d, row_scales, scales, count)
                 write_row(out, row + 4, column, e, row_scales, scales, count)
                 write_row(out, sixth, column, f, row_scales, scales, count)
             else:
                 for k in range(depth):
-                    weights, at = load(panels, panel + k * width, width), k * depth_stride
-                    a = multiply_add(a, weights, flat[np.uint64(at + row * row_stride)])
-                    b = multiply_add(b, weights, flat[np.uint64(at + second * row_stride)])
+                    weights, offset = load(panels, panel + k * width, width), k * depth_stride
+                    a = multiply_add(a, weights, flat[np.uint64(offset + row * row_stride)])
+                    b = multiply_add(b, weights, flat[np.uint64(offset + second * row_stride)])
             write_row(out, row, column, a, row_scales, scales, count)
             write_row(out, second, column, b, row_scales, scales, count)
             row += 6 if end - row > 4 else 2

@@ -142,3 +142,8 @@ class LstmCrfConfig(VersionedConfig):
     def label_names(self) -> tuple[str, ...]:
         """The labels in the order of their ids."""
         return tuple(str(label) for _, label in sorted(self.id2label.items()))
+
+
+def is_tagger(model: Any) -> bool:
+    """Return whether `model` is a tagger. Its config tells, since one loaded as remote code is of another class."""
+    return getattr(getattr(model, "config", None), "model_type", None) == LstmCrfConfig.model_type

@@ -144,12 +144,12 @@ class LstmCrfPreTrainedModel(StrictModel):
         ids = torch.arange(padded_size(new_num_tokens or old_size, pad_to_multiple_of), device=table.weight.device)
         ids[old_size:] = UNK_ID
         if len(ids) != old_size:
-            self.take_words(ids)
+            self.select_vocabulary_rows(ids)
         if len(ids) >= old_size:  # every word has kept its id
             self.config.vocab_hash = vocab_hash
         return table
 
-    def take_words(self, ids: Tensor) -> None:
+    def select_vocabulary_rows(self, ids: Tensor) -> None:
         """Make the word vectors of `ids` `(new vocabulary size,)`, unchanged and in that order, the whole table."""
         table = self.encoder.vectors
         if isinstance(table, FrozenTable):
@@ -366,12 +366,20 @@ class LstmCrfForTokenClassification(LstmCrfPreTrainedModel):
         crf.transitions[target[:, None], target] = self.crf.transitions[source[:, None], source]
 
     def set_context(self, context: DocumentContext | None) -> None:
-        """Use a context network that was fitted to, or validated with, the present weights. None removes it."""
+        """Use a context network that was fitted to, or validated with, the present weights.
+
+        Args:
+            context: The network, or None to remove it.
+        """
         self.context, self.config.context_size = context, 0 if context is None else len(context.hidden_bias)
         self._record.context_is_stale = False
 
     def set_temperature(self, temperature: float) -> None:
-        """Use a temperature that was fitted to the present weights."""
+        """Use a temperature that was fitted to the present weights.
+
+        Args:
+            temperature: What the scores are divided by before they become probabilities.
+        """
         self.config.temperature, self._record.stale_temperature = temperature, None
 
     @property

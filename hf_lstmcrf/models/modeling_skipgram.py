@@ -134,7 +134,7 @@ class SkipGramModel(StrictModel):
             raise ValueError(f"{len(words)} words need vectors of shape [{len(words)}, dim], not {list(vectors.shape)}")
         if (context_vectors is None) != (counts is None):
             raise ValueError("context_vectors and counts must be given together")
-        word_list = _encode_words(words)
+        word_list = _serialize_words(words)
         weights = {"embeddings.weight": vectors, "word_list": word_list}
         if context_vectors is not None and counts is not None:
             weights |= {"context_embeddings.weight": context_vectors, "counts": counts}
@@ -301,7 +301,7 @@ class SkipGramModel(StrictModel):
         self.words = self.words[:size] + new_words
         self.__dict__.pop("word_ids", None)
         self._norm_cache = None
-        self.word_list = _encode_words(self.words).to(self.word_list.device)
+        self.word_list = _serialize_words(self.words).to(self.word_list.device)
         self.config.vocab_size, self.config.word_bytes = size, len(self.word_list)
         return self.embeddings
 
@@ -373,7 +373,7 @@ class SkipGramModel(StrictModel):
         return self._norm_cache[1]
 
 
-def _encode_words(words: Sequence[str]) -> Tensor:
+def _serialize_words(words: Sequence[str]) -> Tensor:
     """Return the words as the bytes of a UTF-8 JSON list."""
     return _encode_text(json.dumps(list(words), ensure_ascii=False, separators=(",", ":")))
 

@@ -119,11 +119,25 @@ class LstmCrfTokenizer(PrivatePushMixin, _SubwordFileMixin, TokenizersBackend):
         return digest.hexdigest()[:16]
 
     def split_words(self, text: str) -> list[tuple[str, tuple[int, int]]]:
-        """Return the words of a text, each as `(word, (start, end))`."""
+        """Split a text into words.
+
+        Args:
+            text: The raw text.
+
+        Returns:
+            Each word as `(word, (start, end))`.
+        """
         return self.backend_tokenizer.pre_tokenizer.pre_tokenize_str(replace_surrogates(text))
 
     def encode_words(self, words: Sequence[str]) -> dict[str, np.ndarray]:
-        """Return `input_ids` and `vector_ids` `(words,)`, `char_ids` `(words, 20)` and any `piece_ids`."""
+        """Encode words, without padding.
+
+        Args:
+            words: The words.
+
+        Returns:
+            `input_ids` and `vector_ids` `(words,)`, `char_ids` `(words, 20)` and any `piece_ids` `(words, pieces)`.
+        """
         return encode_words(self.backend_tokenizer, words, self.subword_tokenizers)
 
     def _encode_plus(

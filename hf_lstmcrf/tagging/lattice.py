@@ -20,7 +20,7 @@ from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 # For each sentence, one tag a word, or None where it is unknown.
 PartialTags = Sequence[Sequence[str | None]]
 
-# From this many words on the LSTM multiplies in int16, which halves its time and moves a probability by about 1e-4.
+# From this many words on the LSTM multiplies in int16, which is faster and slightly less precise.
 _MIN_QUANTIZED_WORDS = 10_000
 # A best path with a smaller margin over the second best may owe it to quantization, and is decoded again in float32.
 _MIN_MARGIN = 0.02

@@ -45,7 +45,7 @@ class Sentence(NamedTuple):
     """The words of one sentence of a text, and each word's `(start, end)` offsets in the text."""
 
     words: Sequence[str]
-    places: Sequence[tuple[int, int]]
+    offsets: Sequence[tuple[int, int]]
 
 
 class Tagger:

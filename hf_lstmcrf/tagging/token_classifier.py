@@ -13,10 +13,11 @@ from tqdm.auto import tqdm
 from transformers import AutoModelForTokenClassification, AutoTokenizer, BatchEncoding, PreTrainedConfig, logging
 
 from ..messages import InputError
+from ..models.configuration_lstmcrf import is_tagger
 from ..models.pretrained import check_model_path
 from .chunks import in_chunks
 
-Sentences = Sequence[Sequence[str]]
+SentenceList = Sequence[Sequence[str]]
 
 # Words that are tokenized and sorted by length together, and pieces in a batch.
 CHUNK_WORDS, _BATCH_PIECES = 10_000, 2_000
@@ -34,7 +35,7 @@ def model_type_of(name: str | PathLike) -> str | None:
 
 
 def has_bfloat16() -> bool:
-    """Return whether this CPU multiplies in bfloat16, which is over twice as fast as float32."""
+    """Return whether this CPU has instructions that multiply in bfloat16."""
     capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()  # older versions of torch do not say
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
@@ -90,7 +91,7 @@ class PretrainedClassifier:
         self.model.to(device)
         self._is_optimized = False
 
-    def tag_words(self, sentences: Sentences) -> list[list[str]]:
+    def tag_words(self, sentences: SentenceList) -> list[list[str]]:
         """Return one label a word for each sentence, in the model's own scheme."""
         tags: list[list[str]] = []
         with tqdm(desc="Tagging", total=sum(map(len, sentences)), unit=" words", leave=False, disable=None) as bar:
@@ -103,7 +104,7 @@ class PretrainedClassifier:
         """Return the likeliest label of each row of `probabilities` `(words, labels)`."""
         return [self.labels[index] for index in probabilities.argmax(1)]
 
-    def encode(self, sentences: Sentences) -> tuple[BatchEncoding, list[int]]:
+    def encode(self, sentences: SentenceList) -> tuple[BatchEncoding, list[int]]:
         """Tokenize into windows that fit the model, and that overlap where a sentence needs several.
 
         Returns:
@@ -117,7 +118,7 @@ class PretrainedClassifier:
         return windows, windows.pop("overflow_to_sample_mapping")
 
     @torch.inference_mode()
-    def probabilities(self, sentences: Sentences) -> list[np.ndarray]:
+    def probabilities(self, sentences: SentenceList) -> list[np.ndarray]:
         """Return `(words, labels)` probabilities for each sentence.
 
         A word that the tokenizer drops, such as a zero-width space, gets nearly even ones that favour `O`.
@@ -143,7 +144,7 @@ class PretrainedClassifier:
 
     def _optimize(self) -> None:
         """Switch a transformer on the CPU to 16-bit products, after which it is only for inference."""
-        if not self._is_optimized and self.model.device.type == "cpu" and self.model.config.model_type != "lstmcrf":
+        if not self._is_optimized and self.model.device.type == "cpu" and not is_tagger(self.model):
             if has_bfloat16():
                 self.model.bfloat16()
             else:

@@ -30,7 +30,7 @@ body {{ font: 16px system-ui, sans-serif; max-width: 50em; margin: 2em auto; pad
 PAGE_END = "</body></html>\n"
 
 # An item, the words of one of its sentences, and a number for their document.
-_Sentence = tuple[InputItem, Sequence[str], int]
+_ItemSentence = tuple[InputItem, Sequence[str], int]
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -94,23 +94,23 @@ class OutputFormatter:
         entities = iter(self.tagger(texts, context=self.context, recall_bias=self.recall_bias))
         word_lists = [
             (item, item.content, number)
-            for item, number in _number_documents(items)
+            for item, number in _number_document_runs(items)
             if not isinstance(item.content, str)
         ]
         tags = iter(self._tag_sentences(word_lists))
         return [next(entities if isinstance(item.content, str) else tags) for item in items]
 
-    def _tag_sentences(self, sentences: Sequence[_Sentence]) -> list[list[str]]:
+    def _tag_sentences(self, sentences: Sequence[_ItemSentence]) -> list[list[str]]:
         words = [words for _, words, _ in sentences]
         documents = [document for _, _, document in sentences] if self.context else None
         return self.tagger.tag_words(words, documents=documents, recall_bias=self.recall_bias)
 
-    def _split_sentences(self, items: list[InputItem]) -> Iterator[_Sentence]:
+    def _split_sentences(self, items: list[InputItem]) -> Iterator[_ItemSentence]:
         """Yield the sentences of the items. Texts are split, and lists of words are one sentence each."""
         texts, split = [item.content if isinstance(item.content, str) else "" for item in items], defaultdict(list)
         for sentence in split_texts(self.tagger.tokenizer, texts):
             split[sentence.text].append(sentence.words)
-        for index, (item, document) in enumerate(_number_documents(items)):
+        for index, (item, document) in enumerate(_number_document_runs(items)):
             for words in split[index] if isinstance(item.content, str) else [item.content]:
                 yield item, words, document
 
@@ -129,7 +129,7 @@ class OutputFormatter:
                 yield " ".join(item.content), entities
 
 
-def _number_documents(items: list[InputItem]) -> Iterator[tuple[InputItem, int]]:
+def _number_document_runs(items: list[InputItem]) -> Iterator[tuple[InputItem, int]]:
     """Yield each item with a number that only consecutive sentences of one document share."""
     number = 0
     for previous, item in pairwise([InputItem(""), *items]):

@@ -25,9 +25,9 @@ from ..messages import InputError, get_logger
 from ..models.schemes import OUTSIDE, marks_spans
 from ..sources import NamedSource, name_source
 from ..tagging.tagger import Tagger
-from .building import adapt_tagger, new_tagger
+from .building import adapt_tagger, build_from_sentences
 from .callbacks import AVERAGE_NAME, ProgressOnStderr, metric_name
-from .checkpoints import checkpoint_root, last_checkpoint, remove_checkpoints, run_key
+from .checkpoints import checkpoint_root, last_complete_checkpoint, remove_checkpoints, run_key
 from .distillation import Distillation
 from .embedding_tables import VectorSource, list_sources
 from .recipe import Augmentation, ModelSize, Recipe
@@ -112,7 +112,7 @@ def train_tagger(
         folder = checkpoint_root(output) / run_key(identity, [base, teacher, *vectors, None, *corpus])
         processes = TrainingArguments(str(folder), use_cpu=device == "cpu")  # this joins those of torchrun
         with processes.main_process_first():
-            checkpoint = last_checkpoint(folder, [AVERAGE_NAME])
+            checkpoint = last_complete_checkpoint(folder, [AVERAGE_NAME])
         distillation = None
         if teacher:
             distillation = stack.enter_context(
@@ -135,7 +135,7 @@ def train_tagger(
             model, tokenizer = resumed.model, resumed.tokenizer
         else:
             config = {"dropout": recipe.dropout, **asdict(size)}
-            model, tokenizer = _new_student(splits.get("train"), vectors, corpus, distillation, config)
+            model, tokenizer = _new_model(splits.get("train"), vectors, corpus, distillation, config)
 
         pseudo_labelled = []
         with processes.main_process_first():  # the other processes then find the teacher's labels in the cache
@@ -183,7 +183,7 @@ def train_tagger(
         return tagger
 
 
-def _new_student(
+def _new_model(
     train: Dataset | None,
     vectors: list[VectorSource],
     corpus: Sequence[Any],
@@ -192,12 +192,12 @@ def _new_student(
 ) -> tuple[Any, Any]:
     """Return a new model and its tokenizer. With a teacher, `corpus` is for it to label, and not for skip-gram."""
     if distillation is None:
-        return new_tagger(train[:]["tokens"], label_names(train), vectors, corpus, **config)  # type: ignore[index]
+        return build_from_sentences(train[:]["tokens"], label_names(train), vectors, corpus, **config)  # type: ignore[index]
     teacher, sentences = distillation.teacher, distillation.sentences if train is None else train[:]["tokens"]
     if vectors or teacher.is_transformer:
-        return new_tagger(sentences, teacher.labels, vectors or [teacher.name], (), **config)
+        return build_from_sentences(sentences, teacher.labels, vectors or [teacher.name], (), **config)
     # A tagger as the teacher has no subword vectors to pass on.
-    model, tokenizer = new_tagger(sentences, teacher.labels, (), [distillation.all_sentences()], **config)
+    model, tokenizer = build_from_sentences(sentences, teacher.labels, (), [distillation.all_sentences()], **config)
     model.config.lineage["vectors"]["files"] = [name_source(source)["name"] for source in corpus]
     return model, tokenizer
 
@@ -291,5 +291,9 @@ def _save(trainer: LstmCrfTrainer, output: Path, summaries: list[SplitSummary]) 
         trainer.processing_class.save_pretrained(folder)
         (folder / card_file(output)).write_text(card, "utf-8")
         (folder / PLOT_NAME).write_text(plot_training(trainer.state, metric), "utf-8")
-    chosen = f" with the best validation {metric}, {summaries[1].scores['f1']:.2%}," if trainer.kept_weights else ""
+    chosen = (
+        f" with the best validation {metric}, {summaries[1].scores['f1']:.2%},"
+        if trainer.run_record.kept_weights
+        else ""
+    )
     logger.info(f"Saved the model{chosen} to {output}")

@@ -14,7 +14,7 @@ from torch import nn
 
 from ..data.labels import label_names
 from ..data.plain_text import TextSource
-from ..hub.cards import note_base, note_vectors
+from ..hub.cards import record_base, record_vectors
 from ..messages import InputError, get_logger
 from ..models.configuration_lstmcrf import LstmCrfConfig
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
@@ -63,10 +63,10 @@ def build_tagger(
         TypeError: If `config` has an unknown name.
     """
     corpus = [corpus] if isinstance(corpus, str | PathLike) else corpus
-    return new_tagger(train[:]["tokens"], label_names(train), vectors, corpus, max_words=max_words, **config)
+    return build_from_sentences(train[:]["tokens"], label_names(train), vectors, corpus, max_words=max_words, **config)
 
 
-def new_tagger(
+def build_from_sentences(
     sentences: Sequence[Sequence[str]],
     labels: Sequence[str],
     vectors: VectorSource | Sequence[VectorSource] | None,
@@ -94,7 +94,7 @@ def new_tagger(
     model.set_input_embeddings(nn.Embedding.from_pretrained(tables.word_vectors))
     if model.encoder.pieces is not None:
         model.encoder.pieces.assign(tables.piece_vectors)
-    note_vectors(model, sources)
+    record_vectors(model, sources)
     model.tokenizer = LstmCrfTokenizer.from_words(tables.words, fit_word_pattern(counts), tables.subword_tokenizers)
     return model, model.tokenizer
 
@@ -141,7 +141,7 @@ def adapt_tagger(
     logger.info(f"{len(words) - len(old_words):,} words are new to the model")
 
     rows = torch.tensor([old_ids.get(word, UNK_ID) for word in words], device=model.device)
-    model.take_words(rows)
+    model.select_vocabulary_rows(rows)
     if (table := model.encoder.learned) is not None:
         learned_rows = rows[: len(learned)].masked_fill(rows[: len(learned)] >= table.num_embeddings, UNK_ID)
         model.encoder.learned = nn.Embedding.from_pretrained(table.weight.detach()[learned_rows], freeze=False)
@@ -149,7 +149,7 @@ def adapt_tagger(
     model.tokenizer = LstmCrfTokenizer.from_words(words, fit_word_pattern(counts), old_tokenizer.subword_tokenizers)
     if _word_rule(model.tokenizer) != _word_rule(old_tokenizer):
         logger.warning("Raw text will be split into words as the new data is, which differs from the model's rule")
-    note_base(model)
+    record_base(model)
     return model, model.tokenizer
 
 

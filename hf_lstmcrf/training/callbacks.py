@@ -32,7 +32,7 @@ def metric_name(model: Any) -> str:
 
 
 class WeightAveraging(TrainerCallback):
-    """Keeps the mean of a run's later weights, which often scores better than any one (Izmailov et al., 2018)."""
+    """Stochastic weight averaging (Izmailov et al., 2018) over the last 60% of a run's steps."""
 
     def __init__(self, model: nn.Module) -> None:
         self.model, self.means, self.count = model, dict[str, torch.Tensor](), 0

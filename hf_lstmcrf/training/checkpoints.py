@@ -18,17 +18,17 @@ from ..models.pretrained import fingerprint
 _KEY_LENGTH = 12
 
 
-def run_key(settings: Any, sources: Iterable[Any]) -> str:
-    """Return a hash that tells one run from another.
+def run_key(settings: Any, sources: Iterable[Any] = ()) -> str:
+    """Return a cache key for a run.
 
     Args:
         settings: All that defines the run, as values with a stable `repr`.
-        sources: The paths, Hub ids or models that it reads too. A file that has changed makes it another run.
+        sources: Its input paths, Hub ids or models. The key changes when a file does.
     """
-    return hashlib.sha256(repr((settings, list(map(_version, sources)))).encode()).hexdigest()[:_KEY_LENGTH]
+    return hashlib.sha256(repr((settings, list(map(_source_signature, sources)))).encode()).hexdigest()[:_KEY_LENGTH]
 
 
-def _version(source: Any) -> Any:
+def _source_signature(source: Any) -> Any:
     """Return a value that changes with a source: a model's hash, or the size and time of each file."""
     if not isinstance(source, str | PathLike):
         model = getattr(source, "model", source)
@@ -39,8 +39,8 @@ def _version(source: Any) -> Any:
     return str(source), [(file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
 
 
-def last_checkpoint(folder: Path, required: Iterable[str] = ()) -> Path | None:
-    """Return the latest checkpoint that was written to its end and has the `required` files. Delete any later one."""
+def last_complete_checkpoint(folder: Path, required: Iterable[str] = ()) -> Path | None:
+    """Return the latest checkpoint that is complete and has the `required` files, and delete any later one."""
     for checkpoint in sorted(folder.glob("checkpoint-*"), key=lambda path: -int(path.name.rpartition("-")[2])):
         with suppress(FileNotFoundError, ValueError):
             json.loads((checkpoint / TRAINER_STATE_NAME).read_bytes())  # Trainer writes this file last
@@ -53,12 +53,12 @@ def last_checkpoint(folder: Path, required: Iterable[str] = ()) -> Path | None:
 def checkpoint_root(output: Path) -> Path:
     """Return the folder that holds a subfolder of checkpoints for each run that saves to `output`.
 
-    It lies beside the model's folder, since checkpoints hold pickles. Where that place is read-only, as around a
-    container's volume, it lies in the Hugging Face cache.
+    It is outside the model's folder, so that the pickles in checkpoints are never published with it: beside that
+    folder or, where the parent is read-only as around a container's volume, in the Hugging Face cache.
     """
     output = output.resolve()
     if output.parent.exists() and not os.access(output.parent, os.W_OK):
-        return cached_assets_path("hf-lstmcrf", "checkpoints", run_key(str(output), []))
+        return cached_assets_path("hf-lstmcrf", "checkpoints", run_key(str(output)))
     return Path(f"{output}.checkpoints")
 
 

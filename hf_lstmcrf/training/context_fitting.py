@@ -20,7 +20,7 @@ from ..tagging.chunks import in_chunks
 from .collator import label_ids
 
 # The rows of one document's sentences, each with "tokens" and "tags".
-Document = list[Mapping[str, Any]]
+TaggedDocument = list[Mapping[str, Any]]
 
 _HIDDEN_SIZE = 128
 _LEARNING_RATE = 1e-2
@@ -33,7 +33,7 @@ _FULL_SIZE_STATES, _MAX_REDUCTION = 64, 4
 _WORD_DROPOUT = 0.4
 
 
-def documents_to_learn_from(rows: Sequence[Mapping[str, Any]], config: Any) -> list[Document]:
+def documents_to_learn_from(rows: Sequence[Mapping[str, Any]], config: Any) -> list[TaggedDocument]:
     """Return the documents with several sentences, or none if they are too few or the model cannot use context."""
     by_id = defaultdict(list)
     for row in rows:
@@ -44,7 +44,7 @@ def documents_to_learn_from(rows: Sequence[Mapping[str, Any]], config: Any) -> l
     return documents if supports_context and len(documents) >= _MIN_DOCUMENTS else []
 
 
-def fit_context(model: Any, tokenizer: Any, documents: list[Document], seed: int) -> DocumentContext:
+def fit_context(model: Any, tokenizer: Any, documents: list[TaggedDocument], seed: int) -> DocumentContext:
     """Train a context network with the CRF's loss, on a frozen copy of the model.
 
     Args:
@@ -72,7 +72,7 @@ def fit_context(model: Any, tokenizer: Any, documents: list[Document], seed: int
         optimizer = torch.optim.AdamW(weights, _LEARNING_RATE, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(steps))
         hide_bar = None if is_main_process else True  # None shows it in a terminal only
-        for step_documents in tqdm(steps, "Document context", unit="step", leave=False, disable=hide_bar):
+        for step_documents in tqdm(steps, "TaggedDocument context", unit="step", leave=False, disable=hide_bar):
             rows = list(chain.from_iterable(step_documents))
             document_ids = np.repeat(np.arange(len(step_documents)), list(map(len, step_documents)))
             batch = PackedBatch.from_sentences(tokenizer, [row["tokens"] for row in rows], document_ids)
@@ -92,7 +92,7 @@ def fit_context(model: Any, tokenizer: Any, documents: list[Document], seed: int
     return context
 
 
-def _batches(documents: list[Document], num_states: int, random: Random) -> Iterator[list[Document]]:
+def _batches(documents: list[TaggedDocument], num_states: int, random: Random) -> Iterator[list[TaggedDocument]]:
     """Yield the documents of each step. A long document is cut into parts, which bounds a step's time and memory."""
 
     def num_words(row: Mapping[str, Any]) -> int:

@@ -13,7 +13,7 @@ from datasets import Dataset, DatasetDict
 from ..data.plain_text import TextSource
 from ..evaluation.model_scores import score_model
 from ..evaluation.terminal import print_table
-from ..hub.cards import license_of, note_teacher
+from ..hub.cards import record_teacher
 from ..hub.run_summary import SplitSummary
 from ..messages import InputError, get_logger
 from ..models.schemes import marks_spans
@@ -36,7 +36,7 @@ _TEACHER_TIMING_WORDS, _STUDENT_TIMING_WORDS = 1_000, 50_000
 
 
 class Distillation:
-    """Loads the teacher and chooses the text. That is quick, so bad input is found before any training.
+    """The teacher and the sentences selected for pseudo-labelling. It is quick to make, so bad input is found early.
 
     Args:
         teacher: The folder or Hub id of a token classifier or, with labelled data, of a plain encoder.
@@ -74,15 +74,15 @@ class Distillation:
             documents = self._text.random_documents(round(words * _DOCUMENT_SHARE))
             self._validation = next(in_chunks(documents, min(_VALIDATION_WORDS, words // 10), _count_words), [])
             validation = set(chain.from_iterable(self._validation))
-            self._documents = [[one for one in document if one not in validation] for document in documents]
+            self._documents = [[words for words in document if words not in validation] for document in documents]
         taken = [*chain.from_iterable([*self._validation, *self._documents])]
         skip = chain(taken, map(tuple, splits["train"][:]["tokens"]) if splits else ())
         remaining = max(1, words - _count_words(taken))
-        self._singles = self._text.best_sentences(remaining, prefer_names=marks_spans(self.teacher.labels), skip=skip)
-        if not self._singles:
+        self._selected = self._text.best_sentences(remaining, prefer_names=marks_spans(self.teacher.labels), skip=skip)
+        if not self._selected:
             cause = "beside those of the tagged data" if splits else "beside those held out for validation"
             raise InputError(f"the corpus has no sentence for the teacher to label, {cause}")
-        self.sentences = [*chain.from_iterable(self._documents), *self._singles]
+        self.sentences = [*chain.from_iterable(self._documents), *self._selected]
 
     def close(self) -> None:
         """Delete the temporary copy of the corpus."""
@@ -91,7 +91,7 @@ class Distillation:
     def all_sentences(self) -> Iterator[Words]:
         """Yield the whole corpus, except for validation and test sentences."""
         validation = set(chain.from_iterable(self._validation))
-        return (one for one in chain.from_iterable(self._text.documents()) if one not in validation)
+        return (words for words in chain.from_iterable(self._text.documents()) if words not in validation)
 
     def label(self, student: Any) -> list[dict[str, Any]]:
         """Return the rows of `sentences`, after any fine-tuning, and record them in `student`'s lineage."""
@@ -102,9 +102,8 @@ class Distillation:
             f"The teacher labels {words:,} of the corpus's {self._text.words:,} words; "
             f"its labels are kept in {teacher.cache_folder}"
         )
-        details = {"license": license_of(teacher.name), "fine_tuned": teacher.needs_fine_tuning}
-        note_teacher(student, teacher.name, self._corpus, words, **details, only=not self._has_gold)
-        return _rows([*self._documents, *([one] for one in self._singles)], teacher.pseudo_labels)
+        record_teacher(student, teacher.name, self._corpus, words, teacher.needs_fine_tuning, self._has_gold)
+        return _rows([*self._documents, *([sentence] for sentence in self._selected)], teacher.pseudo_labels)
 
     def label_splits(self, student: Any) -> DatasetDict:
         """Return a training and a validation split of the teacher's labels, for a run without labelled data."""

@@ -20,16 +20,17 @@ from transformers import DataCollatorForTokenClassification, PrinterCallback, Tr
 
 from ..data.labels import label_names, labels_for
 from ..messages import InputError, get_logger
+from ..models.configuration_lstmcrf import is_tagger
 from ..models.pretrained import fingerprint
 from ..models.schemes import IGNORE_INDEX, OUTSIDE, find_spans, marks_spans, split_tag, types_of, write_iob2
 from ..tagging.chunks import in_chunks
-from ..tagging.token_classifier import CHUNK_WORDS, PretrainedClassifier, Sentences, first_pieces, has_bfloat16
+from ..tagging.token_classifier import CHUNK_WORDS, PretrainedClassifier, SentenceList, first_pieces, has_bfloat16
 from .callbacks import ProgressOnStderr, TimeEstimate
-from .checkpoints import last_checkpoint, run_key
+from .checkpoints import last_complete_checkpoint, run_key
 
 logger = get_logger(__name__)
 
-# A pseudo-label with a lower probability is unknown, and the student's loss sums over all that it could be.
+# Pseudo-labels below this probability become unknown, and the CRF loss marginalises over them.
 MIN_CONFIDENCE = 0.8
 
 _FINE_TUNING: dict[str, Any] = {
@@ -37,17 +38,17 @@ _FINE_TUNING: dict[str, Any] = {
     "learning_rate": 1e-4,
     "weight_decay": 0.01,
     "warmup_steps": 0.1,
-    "train_sampling_strategy": "group_by_length",  # halves the time, as there is little padding
+    "train_sampling_strategy": "group_by_length",  # for less padding
     "seed": 0,  # students of any seed share one teacher
 }
 
 
 class Teacher:
-    """Labels sentences, and computes no label twice.
+    """Pseudo-labels sentences with a token classifier, and caches its probabilities on disk.
 
     Args:
         name: The folder or Hub id of a token classifier or of a plain encoder.
-        train: The labelled data, if there is any. The student's labels are then its labels, and else the teacher's.
+        train: The gold training split. It defines the student's label set; with None, the teacher's is used.
         device: Where the teacher runs.
 
     Attributes:
@@ -61,24 +62,24 @@ class Teacher:
     def __init__(self, name: str | PathLike, train: Dataset | None, device: str = "cpu") -> None:
         self.name, self.device, self._train = name, device, train
         self.classifier = PretrainedClassifier(name, device)
-        self.is_transformer = self.classifier.model.config.model_type != "lstmcrf"
-        own_labels = self.classifier.labels
+        self.is_transformer = not is_tagger(self.classifier.model)
+        teacher_labels = self.classifier.labels
         if train is None and not self.classifier.is_trained:
             raise InputError(f"{name}: is a plain encoder, with no labels to teach; give DATA to fine-tune it on")
-        self.labels = labels_for(own_labels) if train is None else label_names(train)
+        self.labels = labels_for(teacher_labels) if train is None else label_names(train)
 
-        known, wanted = types_of(own_labels), types_of(self.labels)
-        knows_labels = wanted <= known and marks_spans(own_labels) == marks_spans(self.labels)
+        teacher_types, student_types = types_of(teacher_labels), types_of(self.labels)
+        knows_labels = student_types <= teacher_types and marks_spans(teacher_labels) == marks_spans(self.labels)
         self.needs_fine_tuning = not (self.classifier.is_trained and knows_labels)
         if self.needs_fine_tuning and not self.is_transformer:
-            needed, found = ", ".join(self.labels), ", ".join(own_labels)
-            raise InputError(f"{name}: a tagger as the teacher needs the data's labels, {needed}, but has {found}")
-        if not self.needs_fine_tuning and (extra := sorted(known - wanted)):
+            needed, present = ", ".join(self.labels), ", ".join(teacher_labels)
+            raise InputError(f"{name}: a tagger as the teacher needs the data's labels, {needed}, but has {present}")
+        if not self.needs_fine_tuning and (extra := sorted(teacher_types - student_types)):
             logger.warning(f"The data lacks these types of the teacher, which are not learned: {', '.join(extra)}")
         tokenizer = self.classifier.tokenizer.backend_tokenizer.to_str()
         # A plain encoder's head is random, and would give another key in every run.
         weights = self.classifier.model.base_model if self.needs_fine_tuning else self.classifier.model
-        self._key = run_key([fingerprint(weights), tokenizer], [])
+        self._key = run_key([fingerprint(weights), tokenizer])
 
     def fine_tune(self) -> None:
         """Fine-tune the model on the labelled data with the stock Trainer, or load the result of an earlier call."""
@@ -86,7 +87,7 @@ class Teacher:
         columns = self._train[:]
         # Small data needs more epochs to make enough steps: 6 for 9,000 words.
         epochs = min(12, max(2, round(6 * (9_000 / sum(map(len, columns["tokens"]))) ** 0.5)))
-        self._key = run_key([self._key, columns["tokens"], columns["tags"], epochs, _FINE_TUNING], [])
+        self._key = run_key([self._key, columns["tokens"], columns["tags"], epochs, _FINE_TUNING])
         folder = self.cache_folder
         with FileLock(folder / "lock"):
             if not (folder / "model").exists():
@@ -95,9 +96,10 @@ class Teacher:
         self.classifier = PretrainedClassifier(folder / "model", self.device)
 
     def _run_trainer(self, columns: dict[str, list], epochs: int, folder: Path) -> None:
+        """Fine-tune, resuming if possible, and save the result in `folder/model`."""
         set_seed(_FINE_TUNING["seed"])
         self.classifier = classifier = PretrainedClassifier(self.name, self.device, self.labels)
-        # Frozen, the pieces that the data lacks stay comparable with those that it has.
+        # Freeze the input embeddings, so that subwords seen in training do not drift away from unseen ones.
         classifier.model.get_input_embeddings().requires_grad_(False)
         ids = {None: IGNORE_INDEX} | {label: index for index, label in enumerate(self.labels)}
         windows, window_sentences = classifier.encode(columns["tokens"])
@@ -125,7 +127,7 @@ class Teacher:
         collator = DataCollatorForTokenClassification(classifier.tokenizer)
         trainer = Trainer(classifier.model, arguments, collator, rows, callbacks=[ProgressOnStderr("Fine-tuning")])
         trainer.remove_callback(PrinterCallback)
-        if checkpoint := last_checkpoint(folder / "checkpoints"):
+        if checkpoint := last_complete_checkpoint(folder / "checkpoints"):
             logger.info(f"Resuming from {checkpoint}")
         trainer.train(checkpoint and str(checkpoint))
         for part in (classifier.model, classifier.tokenizer):
@@ -138,11 +140,11 @@ class Teacher:
         """The folder with this teacher's labels and, if it was fine-tuned, its weights."""
         return cached_assets_path("hf-lstmcrf", "teacher", self._key)
 
-    def tag_words(self, sentences: Sentences) -> list[list[Any]]:
+    def tag_words(self, sentences: SentenceList) -> list[list[Any]]:
         """Return the teacher's best tag for each word, in the student's labels."""
         return self.pseudo_labels(sentences, min_confidence=0)
 
-    def pseudo_labels(self, sentences: Sentences, min_confidence: float = MIN_CONFIDENCE) -> list[list[Any]]:
+    def pseudo_labels(self, sentences: SentenceList, min_confidence: float = MIN_CONFIDENCE) -> list[list[Any]]:
         """Return tags in the student's labels, with None for each that is less likely than `min_confidence`."""
         types, has_spans = types_of(self.labels), marks_spans(self.labels)
         results = []
@@ -151,7 +153,7 @@ class Teacher:
             if has_spans:
                 spans = [span for span in find_spans(tags) if span.type in types]
                 for start, _, _ in spans:
-                    # That an inner tag opens a span rests on the tag before it.
+                    # An I- or E- tag starts a span only because of the previous tag, which must be confident too.
                     if start and (parts := split_tag(tags[start])) and parts[0] in "IE":
                         is_confident[start] &= is_confident[start - 1]
                 tags = write_iob2(spans, len(tags))
@@ -160,14 +162,14 @@ class Teacher:
             results.append([tag if keep else None for tag, keep in zip(tags, is_confident.tolist(), strict=True)])
         return results
 
-    def words_per_second(self, sentences: Sentences) -> float:
+    def words_per_second(self, sentences: SentenceList) -> float:
         """Return the teacher's speed on `sentences`, without the cache."""
         self.classifier.probabilities([[OUTSIDE]])  # a first call prepares the weights
         start = time.perf_counter()
         self.classifier.probabilities(sentences)
         return sum(map(len, sentences)) / (time.perf_counter() - start)
 
-    def _probabilities(self, sentences: Sentences) -> Iterator[np.ndarray]:
+    def _probabilities(self, sentences: SentenceList) -> Iterator[np.ndarray]:
         """Yield `(words, teacher's labels)` for each sentence, through a cache whose keys are hashes, not text."""
         total = sum(map(len, sentences))
         estimate = TimeEstimate("Labelling", total)

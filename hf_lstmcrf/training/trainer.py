@@ -1,4 +1,4 @@
-"""transformers' Trainer, fitted to the tagger."""
+"""transformers' Trainer, adapted to the tagger."""
 
 import copy
 from collections.abc import Sequence, Sized
@@ -14,10 +14,11 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from ..data.splits import split_of_name
 from ..evaluation.model_scores import score_model
-from ..hub.cards import note_base
+from ..hub.cards import record_base
 from ..hub.publishing import PublishingMixin
-from ..hub.run_summary import is_large_enough, rows_of, tokenizer_of
+from ..hub.run_summary import RunRecord, is_large_enough, rows_of, tokenizer_of
 from ..messages import get_logger
+from ..models.configuration_lstmcrf import is_tagger
 from ..tagging.tagger import Tagger
 from .augmentation import AugmentedDataset
 from .callbacks import SparseEmbeddingUpdates, WeightAveraging, metric_name
@@ -47,7 +48,7 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         mention_swap: The share of the mentions that are swapped, in each epoch, for another one of their type.
         recase: The share of the sentences that are put in upper or lower case.
         run_on: The share of the sentences without a closing mark that run on into the next, as they may in raw text.
-        average_weights: Whether to end with the mean of the later weights, if that validates best.
+        average_weights: Whether to end with the weight average of the last 60% of steps, if that validates best.
         pseudo_labelled: Rows that a teacher has labelled, to learn from beside `train_dataset`.
 
     Raises:
@@ -56,9 +57,6 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
 
     data_collator: Any
     train_dataset: Any
-    # For the card: whether the last run went on from a checkpoint, and which weights it ended with if not the last.
-    has_resumed = False
-    kept_weights: str | None = None
 
     def __init__(
         self,
@@ -74,8 +72,8 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         pseudo_labelled: Sequence[TaggedRow] = (),
         **kwargs: Any,
     ) -> None:
-        if _is_tagger(model) or model is None:  # with `model_init`, the model comes later
-            args = _fit_arguments(args or TrainingArguments(), model, train_dataset)
+        if is_tagger(model) or model is None:  # with `model_init`, the model comes later
+            args = _adapt_arguments(args or TrainingArguments(), model, train_dataset)
         super().__init__(model, args, data_collator, train_dataset, *more, **kwargs)
         if self.args.label_smoothing_factor or self.compute_loss_func is not None:
             raise ValueError("label_smoothing_factor and compute_loss_func would bypass the CRF's loss: unset them")
@@ -91,11 +89,11 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
 
     def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> Any:
         """Train as `Trainer` does, then choose the weights, fit document context and calibrate."""
-        self.has_resumed, self.kept_weights = bool(resume_from_checkpoint), None
-        if not self._has_tagger:
+        self.run_record = RunRecord(has_resumed=bool(resume_from_checkpoint), augmentation=self.augmentation)
+        if not self.has_tagger:
             return super().train(resume_from_checkpoint, *args, **kwargs)
-        if not self.has_resumed:
-            note_base(self.model)
+        if not resume_from_checkpoint:
+            record_base(self.model)
         if self.args.world_size > 1:
             broadcast(list(self.model.buffers()))  # each process may have trained its own frozen vectors
         documents = documents_to_learn_from(self._rows(self.train_dataset), self.model.config)
@@ -167,12 +165,12 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
 
     def training_step(self, model: nn.Module, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """Take a step without decoding."""
-        inputs = {**inputs, "loss_only": True} if self._has_tagger else inputs
+        inputs = {**inputs, "loss_only": True} if self.has_tagger else inputs
         return super().training_step(model, inputs, *args, **kwargs)
 
     def floating_point_ops(self, inputs: Any) -> int:
-        """Return no estimate for a tagger: Trainer's is for transformers, and walks the model at every step."""
-        return 0 if self._has_tagger else super().floating_point_ops(inputs)
+        """Return no estimate for a tagger: Trainer's is for transformers, and counts the parameters every step."""
+        return 0 if self.has_tagger else super().floating_point_ops(inputs)
 
     def get_decay_parameter_names(self, model: nn.Module) -> list[str]:
         """Leave out the CRF, whose scores should be free to grow."""
@@ -184,7 +182,7 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         return [row for row in rows_of(data) if "tags" in row] if is_split else []
 
     def _validation_rows(self) -> list[TaggedRow]:
-        """Return the rows that may choose something. Of several splits, that is only one named like validation."""
+        """Return the rows used for model selection. Of several splits, that is only one named like validation."""
         data = self.eval_dataset
         if isinstance(data, dict):
             data = next((split for name, split in data.items() if split_of_name(name) == "validation"), None)
@@ -207,7 +205,7 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         if loaded_best:
             criterion = self.args.metric_for_best_model
             criterion = metric_name(self.model) if criterion == "f1" else criterion
-            self.kept_weights = f"step {self.state.best_global_step:,}, the best by validation {criterion}"
+            self.run_record.kept_weights = f"step {self.state.best_global_step:,}, the best by validation {criterion}"
         if scores is None or not averaging.count:
             return
         averaging.swap()
@@ -215,7 +213,7 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         if self.is_world_process_zero():
             logger.info(f"Averaged weights: validation {metric_name(self.model)} {f1:.2%}")
         if f1 > scores["f1"]:
-            self.kept_weights = "the mean of the later steps, which validates better than any epoch"
+            self.run_record.kept_weights = "the weight average, which validates better than any epoch"
         else:
             averaging.swap()
 
@@ -240,17 +238,12 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
             logger.warning(message)
 
 
-def _is_tagger(model: Any) -> bool:
-    # By its config, since a tagger that was loaded as remote code is of another class.
-    return getattr(getattr(model, "config", None), "model_type", None) == "lstmcrf"
-
-
 def _columns(rows: Sequence[TaggedRow]) -> tuple[list, list, list]:
     """Return the rows' words, tags and document ids."""
     return [row["tokens"] for row in rows], [row["tags"] for row in rows], [row.get("document_id") for row in rows]
 
 
-def _fit_arguments(args: TrainingArguments, model: Any, train_dataset: Any) -> TrainingArguments:
+def _adapt_arguments(args: TrainingArguments, model: Any, train_dataset: Any) -> TrainingArguments:
     """Return a copy of `args` in which what suits only a transformer is replaced."""
     if args.device.type == "mps" and (model is None or model.device.type != "mps"):
         args = replace(args, use_cpu=True)  # a Mac's GPU would bypass the kernels

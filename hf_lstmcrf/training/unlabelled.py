@@ -94,7 +94,7 @@ class UnlabelledText:
             return sum(map(weights.__getitem__, names)) / (len(sentence) + 10), _hash(sentence)
 
         sentences = (sentence for sentence in chain.from_iterable(self.documents()) if sentence not in skip)
-        return [document[0] for document in _top(((rank(one), [one]) for one in sentences), words)]
+        return [document[0] for document in _top(((rank(sentence), [sentence]) for sentence in sentences), words)]
 
 
 def _length(document: Document) -> int:

@@ -17,7 +17,7 @@ logger = get_logger(__name__)
 
 _BATCH_ROWS = 1024  # formatted at a time
 _UNWRITABLE = re.compile(r"[ \t\r\n]|^$")  # whitespace in a word, or an empty word
-_OTHER_FORMAT = re.compile(
+_UNSUPPORTED_SUFFIX = re.compile(
     r"\.(np[yz]|csv|tsv|jsonl?|parquet|pt|safetensors|kv|7z|rar)(\.(gz|bz2|xz))?$", re.IGNORECASE
 )
 
@@ -40,7 +40,7 @@ def write_vectors(path: Path, words: Sequence[str], vectors: np.ndarray, overwri
         OSError: If a file cannot be written.
     """
     is_numpy = path.suffix == ".npy"
-    if is_archive(path) or (_OTHER_FORMAT.search(path.name) and not is_numpy):
+    if is_archive(path) or (_UNSUPPORTED_SUFFIX.search(path.name) and not is_numpy):
         raise InputError(f"{path}: this format cannot be written; use .txt or .bin, with or without .gz, or .npy")
     files = [path, path.with_suffix(".words.txt")] if is_numpy else [path]
     for file in files:
@@ -57,7 +57,7 @@ def write_vectors(path: Path, words: Sequence[str], vectors: np.ndarray, overwri
                 staged[1].write_text("".join(f"{word}\n" for word in words), "utf-8")
             else:
                 _write_word2vec(staged[0], words, vectors)
-        except OSError as error:  # the cause, NumPy's above all, does not say which file or that writing failed
+        except OSError as error:  # NumPy's error names neither the file nor the operation
             raise OSError(f"{path} could not be written: {error}") from error
     return files
 

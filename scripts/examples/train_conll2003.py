@@ -30,7 +30,7 @@ with tempfile.TemporaryDirectory() as checkpoints:
             num_train_epochs=args.epochs,
             per_device_train_batch_size=83,
             per_device_eval_batch_size=256,
-            learning_rate=6e-3,  # Trainer's default is for transformers, and far too low here
+            learning_rate=6e-3,  # left unset, this and the optimizer's other settings come from the recipe
             weight_decay=0.12,
             adam_beta2=0.98,
             warmup_steps=0.03,

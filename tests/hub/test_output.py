@@ -13,7 +13,7 @@ from transformers import TrainingArguments
 
 from hf_lstmcrf import InputError, LstmCrfForTokenClassification, LstmCrfTrainer, SkipGramModel, Tagger
 from hf_lstmcrf.hub.cards import card_file
-from hf_lstmcrf.hub.model_files import card_mark
+from hf_lstmcrf.hub.model_files import fingerprint_comment
 from hf_lstmcrf.hub.output import claim_output, replacing
 from hf_lstmcrf.models.pretrained import fingerprint
 
@@ -227,7 +227,11 @@ def test_shards_replace_a_single_file_and_a_tokenizer_saved_first_stays(tiny, tm
 
 def test_a_card_and_a_users_own_export_stay_beside_the_same_weights(tiny, tmp_path):
     model, _ = tiny()
-    kept = {"README.md": f"Edited\n{card_mark(model)}", "training.svg": EARLIER["training.svg"], "model.onnx": "mine"}
+    kept = {
+        "README.md": f"Edited\n{fingerprint_comment(model)}",
+        "training.svg": EARLIER["training.svg"],
+        "model.onnx": "mine",
+    }
     write(tmp_path, kept)
     model.save_pretrained(tmp_path)
     assert kept.items() <= read(tmp_path).items()

@@ -86,6 +86,13 @@ def test_an_export_replaces_only_an_export_and_only_on_request(trained_folder, t
     assert "pass --overwrite" in capsys.readouterr().err
 
 
+def test_new_weights_leave_nothing_of_an_export(tiny, tmp_path):
+    model, tokenizer = tiny()
+    export(Tagger(model, tokenizer), tmp_path)
+    model.save_pretrained(tmp_path)
+    assert not (tmp_path / "model.onnx").exists() and not list(tmp_path.glob("lstmcrf_inputs/*"))
+
+
 def test_the_documented_install_line_has_the_exports_requirements(tiny, tmp_path):
     export(Tagger(*tiny()), tmp_path)
     requirements = (tmp_path / "lstmcrf_inputs" / "requirements.txt").read_text().split()

@@ -3,19 +3,19 @@ from transformers import Trainer
 
 from hf_lstmcrf.cli.main import main
 from hf_lstmcrf.training.callbacks import WeightAveraging
-from hf_lstmcrf.training.checkpoints import checkpoint_root, last_checkpoint, remove_checkpoints, run_key
+from hf_lstmcrf.training.checkpoints import checkpoint_root, last_complete_checkpoint, remove_checkpoints, run_key
 
 
 def test_only_a_checkpoint_written_to_its_end_counts(tmp_path):
-    assert last_checkpoint(tmp_path) is None
+    assert last_complete_checkpoint(tmp_path) is None
     for step, state in ((9, "{}"), (10, "{}"), (20, '{"epoch'), (30, None)):
         (folder := tmp_path / f"checkpoint-{step}").mkdir()
         if state:
             (folder / "trainer_state.json").write_text(state)
-    assert last_checkpoint(tmp_path).name == "checkpoint-10"
+    assert last_complete_checkpoint(tmp_path).name == "checkpoint-10"
     assert {path.name for path in tmp_path.iterdir()} == {"checkpoint-9", "checkpoint-10"}
     (tmp_path / "checkpoint-9" / "more").touch()
-    assert last_checkpoint(tmp_path, ["more"]).name == "checkpoint-9"
+    assert last_complete_checkpoint(tmp_path, ["more"]).name == "checkpoint-9"
 
 
 def test_other_settings_or_a_changed_source_make_another_run(tmp_path, tiny):
