@@ -77,7 +77,7 @@ def _load_model(args: Namespace) -> Any:
         return load_tagger(args)  # which says what is wrong with the last two
     classifier = PretrainedClassifier(args.model, args.device)
     if not classifier.is_trained:
-        raise InputError(f"{args.model}: is a plain encoder, not a trained token classifier")
+        raise InputError(f"{args.model}: is a plain encoder or a sentence classifier, not a token classifier")
     return classifier
 
 

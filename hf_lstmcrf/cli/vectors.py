@@ -95,7 +95,7 @@ def _create(args: Namespace) -> None:
     from ..hub.pushing import prepare_repo, push_folder
 
     with claim_output(args.output, args.overwrite, "skipgram"):
-        repo = prepare_repo(args.push_to_hub, args.public)
+        repo = prepare_repo(args.push_to_hub, args.public, "skipgram")
         start_time = time.perf_counter()
         model = _train(args) if args.subcommand == "train" else _import(args)
         card = vectors_card(model, card_title(args.output), time.perf_counter() - start_time)

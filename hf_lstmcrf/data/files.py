@@ -89,7 +89,7 @@ def _detect_encoding(file: BinaryIO, name: str) -> str:
     """Return chardet's answer for a seekable file, and rewind the file."""
     blocks = iter(lambda: file.read(_SAMPLE_BLOCK_BYTES) + file.readline(_SAMPLE_BLOCK_BYTES), b"")
     # chardet sees only a sample, and a file may hold megabytes of ASCII before its first accent.
-    sample = b"".join(islice((block for block in blocks if not block.isascii()), _SAMPLE_BLOCKS))
+    sample = b"".join(islice((block for block in blocks if not block.isascii() or b"\0" in block), _SAMPLE_BLOCKS))
     file.seek(0)
     encoding = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")["encoding"] or "utf-8"
     if not encoding.lower().startswith("utf"):

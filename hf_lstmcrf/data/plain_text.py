@@ -163,7 +163,10 @@ class TextReader:
     def _choose_column(self, columns: Collection[str], name: str) -> str:
         candidates = [self.text_column] if self.text_column else columns if len(columns) == 1 else _TEXT_COLUMNS
         if (column := next((column for column in candidates if column in columns), None)) is None:
-            raise InputError(f"{name}: --text-column must name one of its columns: {', '.join(map(str, columns))}")
+            hint = "rename it to text, or for `vectors train` give --text-column"
+            raise InputError(
+                f"{name}: which column holds the text: {', '.join(map(str, columns))}? {hint.capitalize()}"
+            )
         return column
 
 
@@ -211,13 +214,18 @@ def _parse_cell(cell: str) -> str | list[str]:
 
 
 def _read_lines(file: TextIO, name: object) -> Iterator[TextChunk]:
-    """Yield one chunk for each line, or several for a very long line. No word is cut between chunks."""
-    partial_word = ""
+    """Yield one chunk for each line, or several for a very long line. No word is cut between chunks.
+
+    The last chunk is empty, as after a blank line, so that no document goes on into the next file or record.
+    """
+    partial_word, is_open = "", False
     while text := file.readline(_CHUNK_CHARACTERS):
         if "\0\0" in text:
             raise InputError(f"{name} is not text")
         items = (partial_word + text).split()
         ends_in_word = not text[-1].isspace() and len(items[-1]) < _CHUNK_CHARACTERS
         partial_word = items.pop() if ends_in_word else ""
-        yield TextChunk(items, text[-1] == "\n", False)
-    yield TextChunk(partial_word.split(), True, False)
+        yield TextChunk(items, not (is_open := text[-1] != "\n"), False)
+    if is_open:
+        yield TextChunk(partial_word.split(), True, False)
+    yield TextChunk([], True, False)

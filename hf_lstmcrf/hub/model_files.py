@@ -93,7 +93,10 @@ class ModelFiles:
         shared = self.names & new.names
         scripts = (shared & {path.name for path in PACKAGE_CODE.glob("*.py")}) - self.code()
         plots = ({PLOT_NAME} & shared) - self._plots()
-        return sorted(plots | {name for name in scripts if self.read(name) != new.read(name)})
+        strays = (
+            set() if self.model_type() else {name for name in shared if name == CONFIG_NAME or _WEIGHTS.fullmatch(name)}
+        )
+        return sorted(plots | strays | {name for name in scripts if self.read(name) != new.read(name)})
 
     def stale(self, new: "ModelFiles", model: Any = None) -> set[str]:
         """Return the files of an earlier model that `new` neither overwrites nor needs.
@@ -107,7 +110,8 @@ class ModelFiles:
             stale |= self.code()
         elif new.code():  # a tokenizer alone
             stale |= self.code() - self.code(ENTRY_MODULES["skipgram"])
-        if "tokenizer.json" in new.names or new.model_type() == "lstmcrf":
+        has_model = self.model_type() is not None  # without one, files with the usual names are the user's
+        if "tokenizer.json" in new.names or (has_model and new.model_type() == "lstmcrf"):
             stale |= _LEGACY_TOKENIZER
         if "tokenizer.json" in new.names:
             stale.add(SUBWORDS_NAME)
@@ -116,7 +120,7 @@ class ModelFiles:
             is_ours = new.model_type() == "lstmcrf" and "LstmCrfTokenizer" in self.read("tokenizer_config.json")
             stale |= set() if is_ours else _TOKENIZER
         if "model.onnx" in new.names or any(map(_WEIGHTS.fullmatch, new.names)):
-            stale |= {*filter(_WEIGHTS.fullmatch, self.names), "training_args.bin"}
+            stale |= {*filter(_WEIGHTS.fullmatch, self.names), "training_args.bin"} if has_model else set()
             if f"{_EXPORT_PACKAGE}/__init__.py" in self.names:  # else model.onnx is the user's own
                 stale |= _EXPORT
             cards = self.cards()

@@ -33,7 +33,9 @@ _locked_folders: set[tuple[Path, int]] = set()
 
 def is_first_process() -> bool:
     """Return whether this process saves and pushes: under torchrun, only the first does."""
-    return os.environ.get("RANK", "0") == "0"
+    # A shell or a job may export RANK alone, and its process then saves like any other.
+    is_distributed = "LOCAL_RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1"
+    return not is_distributed or os.environ.get("RANK", "0") == "0"
 
 
 @contextmanager

@@ -65,8 +65,7 @@ def push_to_hub(
         repo_id = ensure_repo(repo_id, private, token)
         if revision is not None and not create_pr and not revision.startswith("refs/pr"):
             api.create_branch(repo_id, branch=revision, exist_ok=True)
-        download = cache(partial(api.hf_hub_download, repo_id, revision=revision))
-        old = ModelFiles(set(api.list_repo_files(repo_id, revision=revision)), download)
+        old = _repo_files(api, repo_id, revision)
         card = _repo_card(model, repo_id, list(old.cards().values()), api)
         if new_tags := [*([tags] if isinstance(tags, str) else tags or []), *(model.model_tags or [])]:
             card.data["tags"] = list(dict.fromkeys([*(card.data.get("tags") or []), *new_tags]))
@@ -84,18 +83,20 @@ def push_to_hub(
         )
 
 
-def prepare_repo(name: str | None, public: bool) -> str | None:
+def prepare_repo(name: str | None, public: bool, model_type: str) -> str | None:
     """Create a repository and check, before any work, that a push to it can succeed.
 
     Args:
         name: The repository, or None if nothing is to be pushed.
         public: Whether it may be public.
+        model_type: That of the model to be pushed.
 
     Returns:
         Its full id, or None if this process is not to push.
 
     Raises:
-        InputError: If there is no token that can write there, or the repository is public and `public` is False.
+        InputError: If there is no token that can write there, if the repository holds a model of another kind, or
+            if it is public and `public` is False.
     """
     if name is None and public:
         raise InputError("--public goes with --push-to-hub")
@@ -106,11 +107,19 @@ def prepare_repo(name: str | None, public: bool) -> str | None:
     try:
         repo = ensure_repo(name, private=not public)
         HfApi().auth_check(repo, write=True)
+        present_type = _repo_files(HfApi(), repo).model_type()
     except PublicRepoError as error:
         raise InputError(f"{name} is public, and a vocabulary holds training words; pass --public to push") from error
     except Exception as error:  # the client lets its HTTP library's own errors through
         raise InputError(f"cannot push to {name}: {error}") from error
+    if present_type not in (None, model_type):
+        raise InputError(f"{name} holds a model of another kind ({present_type}); choose another repository")
     return repo
+
+
+def _repo_files(api: HfApi, repo_id: str, revision: str | None = None) -> ModelFiles:
+    download = cache(partial(api.hf_hub_download, repo_id, revision=revision))
+    return ModelFiles(set(api.list_repo_files(repo_id, revision=revision)), download)
 
 
 def push_folder(kind: Any, folder: str | Path, repo: str | None, public: bool) -> None:

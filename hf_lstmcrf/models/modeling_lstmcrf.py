@@ -349,7 +349,7 @@ class LstmCrfForTokenClassification(LstmCrfPreTrainedModel):
             self.classifier, self.crf = classifier, crf
             self.config.trained_labels = self._record.labels = None
             self.set_context(None)
-            if untrained := [str(label) for label in labels if label not in old_labels]:
+            if untrained := [repr(str(label))[1:-1] for label in labels if label not in old_labels]:  # escaped
                 logger.warning(f"These labels are new to the model and need training: {', '.join(untrained)}")
         self.config.id2label = dict(enumerate(labels))
 

@@ -177,7 +177,7 @@ class SkipGramModel(StrictModel):
 
     def __contains__(self, word: str) -> bool:
         if self.subword_tokenizer is not None:
-            return bool(self.subword_tokenizer.split([replace_surrogates(word)])[0])
+            return self.subword_tokenizer.knows(word)
         return self._apply_casing(word) in self.word_ids
 
     def lookup(self, words: WordOrWords) -> Tensor:
@@ -315,8 +315,9 @@ class SkipGramModel(StrictModel):
             ids = self._to_ids(words)
             return self.vectors[ids], ids
         pieces = self.subword_tokenizer.split([normalize_word(replace_surrogates(word)) for word in words])
-        if [] in pieces:
-            raise ValueError(f"{words[pieces.index([])]!r} has no pieces, and so no vector")
+        for word in words:
+            if word not in self:
+                raise ValueError(f"{word!r} has no pieces, and so no vector")
         ids = torch.tensor([index for row in pieces for index in row], dtype=torch.long, device=self.device)
         counts = ids.new_tensor(list(map(len, pieces)))
         offsets = counts.cumsum(0) - counts

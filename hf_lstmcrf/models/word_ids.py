@@ -143,6 +143,13 @@ class SubwordTokenizer:
             pieces.append([piece.id for piece in tokenize(text)] if whole is None else [whole])
         return pieces
 
+    def knows(self, word: str) -> bool:
+        """Return whether a word has any piece other than the unknown token."""
+        unknown = getattr(self.backend.model, "unk_token", None) or "<unk>"  # a Unigram model does not name its own
+        return bool(
+            set(self.split([normalize_word(replace_surrogates(word))])[0]) - {self.backend.token_to_id(unknown)}
+        )
+
     def encode(self, words: Sequence[str]) -> np.ndarray:
         """Return piece ids `(words, PIECE_WIDTH)`, padded with -1. A long word keeps its first and last pieces."""
         cache, half = self._cache, PIECE_WIDTH // 2

@@ -1,5 +1,6 @@
 """Any token classifier of the Hub as a tagger of words, to score it or to learn from it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
@@ -8,13 +9,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
 from tqdm.auto import tqdm
 from transformers import AutoModelForTokenClassification, AutoTokenizer, BatchEncoding, PreTrainedConfig, logging
 
+from ..data.tags import BARE, PREFIXED, classify_tags, parse_tag, prefix_bare_type
 from ..messages import InputError
 from ..models.configuration_lstmcrf import is_tagger
 from ..models.pretrained import check_model_path
+from ..models.schemes import OUTSIDE, join_tag
 from .chunks import in_chunks
 
 SentenceList = Sequence[Sequence[str]]
@@ -47,8 +49,11 @@ def quiet_loading(name: object, role: str) -> Iterator[None]:
     logging.set_verbosity_error()
     try:
         yield
-    except (ImportError, OSError, SafetensorError, ValueError) as error:
-        raise InputError(f"{name}: cannot be loaded as {role}: {str(error).splitlines()[0]}") from error
+    except MemoryError:
+        raise
+    except Exception as error:  # a damaged file raises whatever its parser does
+        cause = (str(error) or type(error).__name__).splitlines()[0]
+        raise InputError(f"{name}: cannot be loaded as {role}: {cause}") from error
     finally:
         logging.set_verbosity(verbosity)
 
@@ -62,7 +67,8 @@ class PretrainedClassifier:
         labels: Labels for a new head, which then has to be trained.
 
     Attributes:
-        is_trained: False for a plain encoder, whose head is random.
+        is_trained: False for a plain encoder, whose head is random, and for a sentence classifier.
+        labels: The label of each output, with span tags in their usual spelling.
         size: The bytes of its weights as they were loaded.
 
     Raises:
@@ -84,9 +90,16 @@ class PretrainedClassifier:
             raise InputError(f"{name}: has no tokenizer; save it beside the model")
         if missing := [key for key in info["missing_keys"] if key.startswith(f"{self.model.base_model_prefix}.")]:
             raise InputError(f"{name}: lacks weights of its encoder, such as {min(missing)}")
+        is_transformer = not is_tagger(self.model)
+        if is_transformer and len(self.tokenizer) > self.model.get_input_embeddings().weight.shape[0]:
+            raise InputError(f"{name}: its tokenizer has more pieces than its embedding table")
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
-        self.is_trained = labels is None and not info["missing_keys"]
+        # A sentence classifier's head has the same names and shapes as a token classifier's.
+        is_for_sentences = any("ForSequence" in kind for kind in self.model.config.architectures or ())
+        self.is_trained = labels is None and not info["missing_keys"] and not is_for_sentences
         self.labels = tuple(label for _, label in sorted(self.model.config.id2label.items()))
+        if is_transformer and labels is None:
+            self.labels = _standard_labels(self.labels)
         self.size = sum(tensor.nbytes for tensor in self.model.state_dict().values())
         self.model.to(device)
         self._is_optimized = False
@@ -153,6 +166,16 @@ class PretrainedClassifier:
                 quantize_linear_layers(self.model.base_model)
         self.model.eval()
         self._is_optimized = True
+
+
+def _standard_labels(labels: tuple[str, ...]) -> tuple[str, ...]:
+    """Return `I-PER` for a bare `PER`, and `O` for a stray label among span tags, such as `[PAD]`."""
+    kind = classify_tags(Counter(labels))
+    if kind == BARE:
+        return tuple(map(prefix_bare_type, labels))
+    if kind == PREFIXED:
+        return tuple(join_tag(*parse_tag(label) or (OUTSIDE, "")) for label in labels)
+    return labels
 
 
 def first_pieces(word_ids: Sequence[int | None]) -> dict[int, int]:

@@ -13,6 +13,7 @@ from transformers import PrinterCallback, TrainerCallback, TrainingArguments, se
 
 from ..data.labels import check_labels, distinct_tags, label_names
 from ..data.loading import TaggedSource, load_tagged
+from ..data.plain_text import TextReader
 from ..data.splits import hold_out
 from ..data.tagged import ReadOptions
 from ..evaluation import terminal
@@ -23,6 +24,7 @@ from ..hub.pushing import prepare_repo, push_folder
 from ..hub.run_summary import SplitSummary, measure, plot_training, recipe_of
 from ..messages import InputError, get_logger
 from ..models.schemes import OUTSIDE, marks_spans
+from ..models.splitter import WORD_PATTERN
 from ..sources import NamedSource, name_source
 from ..tagging.tagger import Tagger
 from .building import adapt_tagger, build_from_sentences
@@ -107,7 +109,7 @@ def train_tagger(
 
     with claim_output(output, overwrite, "lstmcrf"), ExitStack() as stack:
         splits, is_held_out = ({}, True) if data is None else _load_splits(data, validation, read_options, recipe.seed)
-        repo = prepare_repo(push_to_hub, public)
+        repo = prepare_repo(push_to_hub, public, "lstmcrf")
         identity = recipe, augmentation, size, sorted(settings.items()), [split[:] for split in splits.values()]
         folder = checkpoint_root(output) / run_key(identity, [base, teacher, *vectors, None, *corpus])
         processes = TrainingArguments(str(folder), use_cpu=device == "cpu")  # this joins those of torchrun
@@ -115,8 +117,10 @@ def train_tagger(
             checkpoint = last_complete_checkpoint(folder, [AVERAGE_NAME])
         distillation = None
         if teacher:
+            corpus_options = ReadOptions() if splits else read_options  # with DATA, they are for that
+            reader = TextReader(corpus_options.encoding, dataset_config=corpus_options.dataset_config)
             distillation = stack.enter_context(
-                closing(Distillation(teacher, corpus, splits, recipe.teacher_words, device))
+                closing(Distillation(teacher, corpus, splits, recipe.teacher_words, device, reader))
             )
 
         lengths = [*map(len, splits["train"][:]["tokens"] if splits else ())]
@@ -194,9 +198,10 @@ def _new_model(
     if distillation is None:
         return build_from_sentences(train[:]["tokens"], label_names(train), vectors, corpus, **config)  # type: ignore[index]
     teacher, sentences = distillation.teacher, distillation.sentences if train is None else train[:]["tokens"]
+    config = config | {"word_pattern": WORD_PATTERN if train is None else None}
     if vectors or teacher.is_transformer:
         return build_from_sentences(sentences, teacher.labels, vectors or [teacher.name], (), **config)
-    # A tagger as the teacher has no subword vectors to pass on.
+    # A tagger's own tables are reduced and quantized, so its student gets skip-gram vectors of the corpus.
     model, tokenizer = build_from_sentences(sentences, teacher.labels, (), [distillation.all_sentences()], **config)
     model.config.lineage["vectors"]["files"] = [name_source(source)["name"] for source in corpus]
     return model, tokenizer

@@ -73,9 +73,13 @@ def build_from_sentences(
     corpus: Sequence[TextSource],
     *,
     max_words: int,
+    word_pattern: str | None = None,
     **config: Any,
 ) -> tuple[LstmCrfForTokenClassification, LstmCrfTokenizer]:
-    """Do the work of `build_tagger`, for sentences whose tags need not be known yet."""
+    """Do the work of `build_tagger`, for sentences whose tags need not be known yet.
+
+    `word_pattern` is the one that split the sentences. By default one is fitted to them.
+    """
     if unknown := sorted(set(config) - {field.name for field in fields(LstmCrfConfig)}):
         raise TypeError(f"LstmCrfConfig has no setting {', '.join(unknown)}")
     counts, given = Counter(chain.from_iterable(sentences)), list_sources(vectors)
@@ -95,7 +99,8 @@ def build_from_sentences(
     if model.encoder.pieces is not None:
         model.encoder.pieces.assign(tables.piece_vectors)
     record_vectors(model, sources)
-    model.tokenizer = LstmCrfTokenizer.from_words(tables.words, fit_word_pattern(counts), tables.subword_tokenizers)
+    word_pattern = word_pattern or fit_word_pattern(counts)
+    model.tokenizer = LstmCrfTokenizer.from_words(tables.words, word_pattern, tables.subword_tokenizers)
     return model, model.tokenizer
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from datasets import Dataset, DatasetDict
 
-from ..data.plain_text import TextSource
+from ..data.plain_text import TextReader, TextSource
 from ..evaluation.model_scores import score_model
 from ..evaluation.terminal import print_table
 from ..hub.cards import record_teacher
@@ -31,6 +31,8 @@ logger = get_logger(__name__)
 # Without labelled data, this share of the teacher's words is whole documents, drawn at random. They teach document
 # context, and up to `_VALIDATION_WORDS` of them validate.
 _DOCUMENT_SHARE, _VALIDATION_WORDS = 1 / 8, 20_000
+# A teacher that is unsure of more of the words cannot be the only source of labels.
+_MAX_UNKNOWN_SHARE = 0.9
 # The words on which each model's speed is measured.
 _TEACHER_TIMING_WORDS, _STUDENT_TIMING_WORDS = 1_000, 50_000
 
@@ -44,6 +46,7 @@ class Distillation:
         splits: The labelled data, if there is any. None of its sentences is chosen.
         words: About how many words to choose, or 0 for all.
         device: Where the teacher runs.
+        reader: How to read the corpus.
 
     Attributes:
         sentences: The chosen sentences that the student will train on.
@@ -59,13 +62,11 @@ class Distillation:
         splits: Mapping[str, Dataset],
         words: int,
         device: str,
+        reader: TextReader,
     ) -> None:
         self.teacher, self._corpus, self._has_gold = Teacher(teacher, splits.get("train"), device), corpus, bool(splits)
-        pattern = (
-            fit_word_pattern(Counter(chain.from_iterable(splits["train"][:]["tokens"]))) if splits else WORD_PATTERN
-        )
-        held_out = [words for name, split in splits.items() if name != "train" for words in split[:]["tokens"]]
-        self._text = UnlabelledText(corpus, LstmCrfTokenizer.from_words([], pattern), held_out)
+        self._splits = splits
+        self._text = _read_corpus(corpus, splits, reader)
         words = min(words or self._text.words, self._text.words)
 
         self._validation: list[Document] = []
@@ -98,12 +99,23 @@ class Distillation:
         teacher, words = self.teacher, _count_words(self.sentences)
         if teacher.needs_fine_tuning:
             teacher.fine_tune()
+        if self._has_gold:
+            validation = self._splits["validation"][:]
+            score = score_model(teacher, validation["tokens"], validation["tags"])["f1"]
+            logger.info(f"The teacher's validation {metric_name(student)} is {score:.2%}")
         logger.info(
             f"The teacher labels {words:,} of the corpus's {self._text.words:,} words; "
             f"its labels are kept in {teacher.cache_folder}"
         )
         record_teacher(student, teacher.name, self._corpus, words, teacher.needs_fine_tuning, self._has_gold)
-        return _rows([*self._documents, *([sentence] for sentence in self._selected)], teacher.pseudo_labels)
+        rows = _rows([*self._documents, *([sentence] for sentence in self._selected)], teacher.pseudo_labels)
+        unknown = sum(row["tags"].count(None) for row in rows) / words
+        logger.info(f"The teacher is unsure of {unknown:.1%} of those words, whose labels stay unknown")
+        if unknown > _MAX_UNKNOWN_SHARE and not self._has_gold:
+            raise InputError(
+                f"{teacher.name}: is unsure of {unknown:.0%} of the corpus's words, and has little to teach"
+            )
+        return rows
 
     def label_splits(self, student: Any) -> DatasetDict:
         """Return a training and a validation split of the teacher's labels, for a run without labelled data."""
@@ -136,6 +148,25 @@ class Distillation:
         print_table(f"Teacher and student on {data}", ["", metric_name(student.model), "size", "words/s"], cells)
         if not self._has_gold:
             print("Agreement holds only for text like the corpus. For the accuracy, run `evaluate` on labelled data.")
+
+
+def _read_corpus(corpus: Sequence[TextSource], splits: Mapping[str, Dataset], reader: TextReader) -> UnlabelledText:
+    """Read the corpus into words like those of the training split, without the sentences of the other splits."""
+    counts = Counter(chain.from_iterable(splits["train"][:]["tokens"] if splits else ()))
+    splitter = LstmCrfTokenizer.from_words([], fit_word_pattern(counts) if counts else WORD_PATTERN)
+    held_out = [words for name, split in splits.items() if name != "train" for words in split[:]["tokens"]]
+    # Chinese or Japanese data may be in words, which the splitter would cut into characters.
+    cut_words = sum(count for word, count in counts.items() if word.isalpha() and len(splitter.split_words(word)) > 1)
+    text = UnlabelledText(corpus, splitter, held_out, reader, is_segmented=cut_words > 0.1 * counts.total())
+    problem = None
+    if not text.words:
+        problem = "the corpus has no text" + (", beside the validation and test sentences" if splits else "")
+    elif counts and text.characters / text.words > 2.5 * sum(map(len, counts.elements())) / counts.total():
+        problem = "the corpus's words are much longer than the data's: put a space between words, as the data has them"
+    if problem:
+        text.close()
+        raise InputError(problem)
+    return text
 
 
 def _count_words(sentences: Sequence[Sequence[str]]) -> int:

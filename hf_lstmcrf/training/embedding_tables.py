@@ -15,7 +15,7 @@ from ..messages import get_logger
 from ..models.encoder import VECTOR_RMS
 from ..models.modeling_skipgram import SkipGramModel
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
-from ..models.word_ids import PAD, UNK, UNK_ID, fold_word
+from ..models.word_ids import PAD, UNK, UNK_ID, SubwordTokenizer, fold_word
 from ..vectors.skipgram import train_vectors
 from ..vectors.vector_files import load_vectors
 from .recipe import MAX_WORDS
@@ -32,6 +32,8 @@ _MAX_BYTES = 43_000_000
 _PIECE_SIZE, _SMALL_PIECE_SIZE = 300, 128
 # After that the rarest words go, down to this many of each source, and only then more dimensions.
 _MIN_WORDS = 60_000
+# A larger share of words without pieces suggests an encoder of another language.
+_MAX_UNKNOWN_SHARE = 0.05
 # The rows of a table that its principal components are estimated from.
 _PCA_ROWS = 30_000
 
@@ -89,6 +91,10 @@ class EmbeddingTables:
                 f"{len(missing):,} of {len(self._entries):,} distinct training words have no vector "
                 f"({sum(missing) / counts.total():.1%} of the text)"
             )
+        for source, tokenizer in zip(self._subword_sources, self.subword_tokenizers, strict=True):
+            if (share := _unknown_share(tokenizer, counts)) > _MAX_UNKNOWN_SHARE:
+                name = source.config.origin.get("model", "a source of subword vectors")
+                logger.warning(f"{name} has no pieces for {share:.0%} of the words: take an encoder of their language")
         # A word seen once and without a vector stays unknown, which teaches the model what to do with unknown words.
         self._learned = list(dict.fromkeys([PAD, UNK, *repeated_entries(self._entries)]))
         self.learned_words = len(self._learned)
@@ -140,7 +146,7 @@ class EmbeddingTables:
             )
         parts = [f"{len(self.words):,} words of {sum(self._word_sizes)} dimensions"] * bool(self._word_sources)
         parts += [f"subword vectors of {self._piece_size} dimensions"] * bool(self._subword_sources)
-        logger.info(f"To stay within 45 MB, the model keeps {' and '.join(parts)}")
+        logger.warning(f"To stay within 45 MB, the model keeps {' and '.join(parts)}")
 
     def _word_table(self, source: SkipGramModel, size: int) -> Tensor:
         """Return a source's vectors `(words, size)`, centred and of one length. A word without one gets zeros."""
@@ -165,6 +171,11 @@ class EmbeddingTables:
         mean = torch.stack([sample.mean(0) for sample in samples]).mean(0)
         components = _principal_components([_thin(sample) - mean for sample in samples], self._piece_size)
         return (table @ components).sub_(mean @ components)
+
+
+def _unknown_share(tokenizer: SubwordTokenizer, counts: Counter[str]) -> float:
+    """Return the share of the counted words for which a tokenizer has only its unknown token."""
+    return sum(count for word, count in counts.items() if not tokenizer.knows(word)) / max(counts.total(), 1)
 
 
 def _thin(rows: Tensor) -> Tensor:

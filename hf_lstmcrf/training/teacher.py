@@ -65,7 +65,9 @@ class Teacher:
         self.is_transformer = not is_tagger(self.classifier.model)
         teacher_labels = self.classifier.labels
         if train is None and not self.classifier.is_trained:
-            raise InputError(f"{name}: is a plain encoder, with no labels to teach; give DATA to fine-tune it on")
+            raise InputError(
+                f"{name}: is a plain encoder, with no labels for words to teach; give DATA to fine-tune it on"
+            )
         self.labels = labels_for(teacher_labels) if train is None else label_names(train)
 
         teacher_types, student_types = types_of(teacher_labels), types_of(self.labels)
@@ -94,6 +96,7 @@ class Teacher:
                 logger.info(f"Fine-tuning {self.name} for {epochs} epochs; the result is kept in {folder / 'model'}")
                 self._run_trainer(columns, epochs, folder)
         self.classifier = PretrainedClassifier(folder / "model", self.device)
+        self.classifier.labels = tuple(self.labels)  # plain tags stay plain, even if they look like entity types
 
     def _run_trainer(self, columns: dict[str, list], epochs: int, folder: Path) -> None:
         """Fine-tune, resuming if possible, and save the result in `folder/model`."""

@@ -52,11 +52,15 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         pseudo_labelled: Rows that a teacher has labelled, to learn from beside `train_dataset`.
 
     Raises:
-        ValueError: If `label_smoothing_factor` or `compute_loss_func` would bypass the CRF's loss.
+        ValueError: If `label_smoothing_factor` or `compute_loss_func` would bypass the CRF's loss, or if
+            `metric_for_best_model` is a test split's.
     """
 
     data_collator: Any
     train_dataset: Any
+    eval_dataset: Any
+    # Whether the validation data of the present run is too small to choose weights by.
+    _has_tiny_validation = False
 
     def __init__(
         self,
@@ -86,6 +90,8 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
             self.augmentation = Augmentation(mention_swap, recase, run_on)
             self.args.remove_unused_columns = False  # the collator reads columns that the model does not
         self.average_weights, self.pseudo_labelled = average_weights, pseudo_labelled
+        if self.has_tagger and isinstance(self.eval_dataset, dict) and (metric := self.args.metric_for_best_model):
+            self.args.metric_for_best_model = _validation_metric(metric, list(self.eval_dataset))
 
     def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> Any:
         """Train as `Trainer` does, then choose the weights, fit document context and calibrate."""
@@ -97,7 +103,9 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         if self.args.world_size > 1:
             broadcast(list(self.model.buffers()))  # each process may have trained its own frozen vectors
         documents = documents_to_learn_from(self._rows(self.train_dataset), self.model.config)
-        inherited_context = self.model.context
+        inherited_context, validation = self.model.context, self._validation_rows()
+        selects = bool(validation and self.args.metric_for_best_model)
+        self._has_tiny_validation = selects and not is_large_enough(self._score(validation))
         if self.augmentation is not None:  # both are set again at the end
             self.model.set_context(None)
             self.model.set_temperature(1.0)
@@ -117,7 +125,6 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
             self.pop_callback(SparseEmbeddingUpdates)
             sparse_updates.close()
 
-        validation = self._validation_rows()
         self._choose_weights(averaging, validation)
         if documents:
             self._set_context(fit_context(self.model, tokenizer_of(self), documents, self.args.seed), validation)
@@ -133,18 +140,20 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
     def evaluate(self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval") -> Any:
         """Evaluate as `Trainer` does or, to choose a model by F1 without `compute_metrics`, through `Tagger`."""
         criterion = (self.args.metric_for_best_model or "").removeprefix("eval_")
-        uses_tagger = self.compute_metrics is None and criterion in _METRICS
-        rows = self._rows(self.eval_dataset if eval_dataset is None else eval_dataset) if uses_tagger else []
-        if not rows:
-            return super().evaluate(eval_dataset, ignore_keys, metric_key_prefix)
-        scores = self._score(rows)
-        metrics = {f"{metric_key_prefix}_{name}": scores[name] for name in _METRICS}
-        self.log(dict(metrics))
         # Without a best metric, Trainer takes these weights for the best, and EarlyStoppingCallback goes on.
-        if self.is_in_train and not is_large_enough(scores):
+        if self.is_in_train and self._has_tiny_validation:
             self.state.best_metric = None
-        self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
-        if self.is_in_train and scores[criterion] == self.state.best_metric:
+        data = self.eval_dataset if eval_dataset is None else eval_dataset
+        uses_tagger = self.compute_metrics is None and criterion.rpartition("_")[2] in _METRICS
+        # For a dict of splits, Trainer calls this method again with each one's name.
+        if rows := self._rows(self.eval_dataset[data] if isinstance(data, str) else data) if uses_tagger else []:
+            scores = self._score(rows)
+            metrics = {f"{metric_key_prefix}_{name}": scores[name] for name in _METRICS}
+            self.log(dict(metrics))
+            self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        else:
+            metrics = super().evaluate(eval_dataset, ignore_keys, metric_key_prefix)
+        if self.is_in_train and self.has_tagger and metrics.get(f"eval_{criterion}") == self.state.best_metric:
             self.state.best_metric = None  # ties go to the later weights
         return metrics
 
@@ -203,7 +212,7 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
                 self._note("The validation data is too small to choose weights by, so the last ones are kept")
             return
         if loaded_best:
-            criterion = self.args.metric_for_best_model
+            criterion = self.args.metric_for_best_model.rpartition("_")[2]
             criterion = metric_name(self.model) if criterion == "f1" else criterion
             self.run_record.kept_weights = f"step {self.state.best_global_step:,}, the best by validation {criterion}"
         if scores is None or not averaging.count:
@@ -236,6 +245,18 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
     def _note(self, message: str) -> None:
         if self.is_world_process_zero():
             logger.warning(message)
+
+
+def _validation_metric(metric: str, splits: Sequence[str]) -> str:
+    """Return the key that Trainer logs for `metric`, given several evaluation splits. A bare one is validation's."""
+    metric = metric.removeprefix("eval_")
+    for name in splits:
+        if metric.startswith(f"{name}_"):
+            if split_of_name(name) == "test":
+                raise ValueError(f"metric_for_best_model would choose the weights by the {name} split")
+            return f"eval_{metric}"
+    validation = [name for name in splits if split_of_name(name) == "validation"]
+    return f"eval_{validation[0]}_{metric}" if validation else metric
 
 
 def _columns(rows: Sequence[TaggedRow]) -> tuple[list, list, list]:

@@ -159,7 +159,11 @@ def test_a_second_run_is_refused_at_once(tmp_path, monkeypatch):
             save(folder)
         with ThreadPoolExecutor() as pool, pytest.raises(InputError, match="another run"):
             pool.submit(save, folder).result()
-        monkeypatch.setenv("RANK", "1")  # another process of the same run
+        monkeypatch.setenv("RANK", "1")
+        with pytest.raises(InputError, match="another run"):
+            save(folder)
+        monkeypatch.setenv("LOCAL_RANK", "1")  # now it is another process of the same run
+        monkeypatch.setenv("WORLD_SIZE", "2")
         with claim_output(folder, False, "lstmcrf"):
             pass
     assert read(folder) == NEW
@@ -237,11 +241,18 @@ def test_a_card_and_a_users_own_export_stay_beside_the_same_weights(tiny, tmp_pa
     assert kept.items() <= read(tmp_path).items()
 
 
-def test_save_pretrained_does_not_overwrite_a_script_of_the_users(tiny, tmp_path):
-    write(tmp_path, {"crf.py": "mine"})
-    with pytest.raises(InputError, match=r"your own crf\.py"):
+@pytest.mark.parametrize("name", ["crf.py", "config.json", "model.safetensors"])
+def test_save_pretrained_does_not_overwrite_a_file_of_the_users(tiny, tmp_path, name):
+    write(tmp_path, {name: "mine"})
+    with pytest.raises(InputError, match=f"your own {name}"):
         tiny()[0].save_pretrained(tmp_path)
-    assert read(tmp_path) == {"crf.py": "mine"}
+    assert read(tmp_path) == {name: "mine"}
+
+
+def test_weights_that_belong_to_no_config_are_the_users(tiny, tmp_path):
+    write(tmp_path, mine := dict.fromkeys(["pytorch_model.bin", "training_args.bin", "added_tokens.json"], "mine"))
+    tiny()[0].save_pretrained(tmp_path)
+    assert mine.items() <= read(tmp_path).items()
 
 
 @contextmanager

@@ -375,3 +375,9 @@ def test_repositories_load_and_push_without_the_package(hub, trained_folder, tmp
     (tags,) = local.tag_words([[word for word, _ in local.tokenizer.split_words(TEXT)]])
     assert json.loads(run.stdout) == [["a", "b"], tags, tags] and set(tags) != {"O"}
     assert hub.repos["ida/again"].private and not hub.repos["ida/open"].files
+
+
+def test_a_command_does_not_replace_a_model_of_another_kind(hub, tmp_path, capsys):
+    hub.add("ida/bert", private=True, **{"config.json": b'{"model_type": "bert"}', "model.safetensors": b"mine"})
+    assert main(["train", "sample", "--output", str(tmp_path / "m"), "--push-to-hub", "ida/bert"]) == 1
+    assert "another kind (bert)" in capsys.readouterr().err and len(hub.repos["ida/bert"].commits) == 1

@@ -1,10 +1,12 @@
 import json
+import shutil
 
 import pytest
 import torch
+import transformers
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
-from hf_lstmcrf import TaggingMetric, load_tagged
+from hf_lstmcrf import InputError, TaggingMetric, load_tagged
 from hf_lstmcrf.cli.main import main
 from hf_lstmcrf.tagging import token_classifier
 from hf_lstmcrf.tagging.token_classifier import PretrainedClassifier
@@ -59,3 +61,27 @@ def test_evaluate_scores_any_token_classifier(save, encoders, capsys):
     assert json.loads(capsys.readouterr().out) == expected | {"context": "sentence"} and expected["f1"] > 0
     assert main(["evaluate", str(encoders["bpe"]), "sample"]) == 1
     assert "plain encoder" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("kind", "labels", "expected"),
+    [
+        ("Token", ["O", "PER", "LOC"], ("O", "I-PER", "I-LOC")),
+        ("Token", ["[PAD]", "O", "B-PER", "I-PER"], ("O", "O", "B-PER", "I-PER")),
+        ("Token", ["NOUN", "VERB"], ("NOUN", "VERB")),
+        ("Sequence", ["NEGATIVE", "POSITIVE"], None),
+    ],
+)
+def test_labels_get_their_usual_spelling_and_a_sentence_classifier_has_none(encoders, tmp_path, kind, labels, expected):
+    shutil.copytree(encoders["wordpiece"], tmp_path, dirs_exist_ok=True)
+    model_class = getattr(transformers, f"BertFor{kind}Classification")
+    model_class.from_pretrained(encoders["wordpiece"], id2label=dict(enumerate(labels))).save_pretrained(tmp_path)
+    classifier = PretrainedClassifier(tmp_path)
+    assert (classifier.labels if classifier.is_trained else None) == expected
+
+
+def test_a_damaged_tokenizer_gets_one_line(encoders, tmp_path):
+    shutil.copytree(encoders["wordpiece"], tmp_path, dirs_exist_ok=True)
+    (tmp_path / "tokenizer.json").write_text("{}")
+    with pytest.raises(InputError, match="cannot be loaded"):
+        PretrainedClassifier(tmp_path)

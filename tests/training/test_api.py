@@ -67,3 +67,9 @@ def test_a_bad_setting_is_refused_before_any_work(tmp_path, settings, error, cau
     with pytest.raises(error, match=cause):
         train_tagger("sample", tmp_path / "m", **settings)
     assert not any(tmp_path.iterdir())
+
+
+def test_a_mac_trains_on_the_cpu_by_default(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert run(tmp_path / "m", 2, epochs=1).args.device.type == "cpu"

@@ -126,3 +126,31 @@ def test_of_several_splits_only_validation_is_used_to_choose(tiny, tmp_path, mon
         model, tokenizer = tiny()
         LstmCrfTrainer(model, arguments, None, Dataset.from_list(ROWS), chosen, tokenizer).train()
     assert seen == [[["to", "Oslo"]]]
+
+
+def choosing(tiny, folder, validation, metric, **options):
+    model, tokenizer = tiny()
+    schedule = {"eval_strategy": "epoch", "save_strategy": "epoch", "load_best_model_at_end": True}
+    arguments = TrainingArguments(
+        folder, num_train_epochs=3, learning_rate=1e-9, metric_for_best_model=metric, **schedule
+    )
+    options |= {"train_dataset": Dataset.from_list(ROWS), "eval_dataset": validation, "processing_class": tokenizer}
+    return LstmCrfTrainer(model, arguments, **options)
+
+
+@pytest.mark.parametrize("repeats", [1, 10])
+def test_ties_go_to_the_later_weights_with_compute_metrics_too(tiny, tmp_path, repeats):
+    compute_metrics = TaggingMetric.for_trainer(tiny()[0].config.label_names)
+    trainer = choosing(tiny, tmp_path, Dataset.from_list(ROWS * repeats), "f1", compute_metrics=compute_metrics)
+    trainer.train()
+    assert trainer.state.best_global_step == trainer.state.global_step == 3
+
+
+def test_of_several_splits_validation_chooses_and_test_may_not(tiny, tmp_path):
+    splits = dict.fromkeys(["test", "dev"], Dataset.from_list(ROWS * 10))
+    trainer = choosing(tiny, tmp_path, splits, "f1")
+    trainer.train()
+    assert trainer.args.metric_for_best_model == "eval_dev_f1"
+    assert trainer.state.best_metric == trainer.evaluate()["eval_dev_f1"]
+    with pytest.raises(ValueError, match="by the test split"):
+        choosing(tiny, tmp_path, splits, "eval_test_loss")

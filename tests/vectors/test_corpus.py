@@ -188,7 +188,7 @@ def test_a_hub_data_set_is_streamed_and_a_mistyped_file_is_not_asked_for(monkeyp
     ("source", "message"),
     [
         ([[1, 2]], "a string or a list of words"),
-        ([{"id": 1, "body": "a"}], "--text-column must name one of its columns: id, body"),
+        ([{"id": 1, "body": "a"}], "which column holds the text: id, body"),
         ({"test": [], "dev": []}, "no train split"),
         (["PK\0\0"], "is not text"),
         (TEXT, "put it in a list"),

@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+from collections import Counter
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from hf_lstmcrf import InputError, SkipGramModel, load_vectors, train_vectors
 from hf_lstmcrf.cli.main import main
+from hf_lstmcrf.training.embedding_tables import EmbeddingTables
 
 KINDS = ["wordpiece", "bpe", "unigram"]
 
@@ -25,7 +27,9 @@ def test_a_word_is_the_mean_of_its_pieces(encoders, kind):
     @given(st.text("aeiRgthé-1", min_size=4, max_size=30))
     def check(word):
         ids = tokenizer([word], is_split_into_words=True, add_special_tokens=False)["input_ids"]
-        if word not in vectors.word_ids:  # a word that is a piece stays whole
+        if set(ids) == {tokenizer.unk_token_id}:
+            assert word not in vectors
+        elif word not in vectors.word_ids:  # a word that is a piece stays whole
             torch.testing.assert_close(vectors.lookup(word), table.weight[ids].mean(0))
 
     check()
@@ -78,3 +82,10 @@ def test_what_cannot_work_is_refused_in_one_line(encoders, tmp_path):
     (folder / "tokenizer.json").unlink()
     with pytest.raises(InputError, match="no tokenizer"):
         load_vectors(folder)
+
+
+def test_a_script_that_the_encoder_lacks_has_no_vectors_and_gets_a_warning(encoders, caplog):
+    vectors = load_vectors(encoders["wordpiece"])
+    assert "Riga" in vectors and "สวัสดี" not in vectors
+    EmbeddingTables([vectors], Counter(["Riga", "สวัสดี"]), 0)
+    assert "has no pieces for 50% of the words" in caplog.text
