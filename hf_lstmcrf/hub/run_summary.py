@@ -24,10 +24,15 @@ from ..tagging.tagger import Tagger
 MIN_ENTITIES = 20
 
 
-def is_large_enough(scores: Mapping[str, Any]) -> bool:
-    """Return whether `scores` rest on at least `MIN_ENTITIES` gold entities or, for plain tags, words."""
+def count_support(scores: Mapping[str, Any]) -> int:
+    """Return the number of gold entities that `scores` rest on or, for plain tags, of words."""
     rows = scores.get("tags" if scores.get("mode") == "plain" else "entities", {})
-    return sum(row["support"] for row in rows.values()) >= MIN_ENTITIES
+    return sum(row["support"] for row in rows.values())
+
+
+def is_large_enough(scores: Mapping[str, Any]) -> bool:
+    """Return whether `scores` rest on enough data to choose by, or to publish."""
+    return count_support(scores) >= MIN_ENTITIES
 
 
 @dataclass

@@ -21,8 +21,10 @@ from .chunks import in_chunks
 
 SentenceList = Sequence[Sequence[str]]
 
-# Words that are tokenized and sorted by length together, and pieces in a batch.
-CHUNK_WORDS, _BATCH_PIECES = 10_000, 2_000
+# Words that are tokenized and sorted by length together.
+CHUNK_WORDS = 10_000
+# The pieces in a batch. On a CPU, small batches lose nothing and need less padding.
+_CPU_BATCH_PIECES, _GPU_BATCH_PIECES = 500, 4_000
 _MAX_WINDOW = 512
 
 
@@ -140,9 +142,8 @@ class PretrainedClassifier:
         windows, window_sentences = self.encode(sentences)
         lengths = list(map(len, windows["input_ids"]))
         outputs: dict[int, np.ndarray] = {}
-        for batch in in_chunks(
-            sorted(range(len(lengths)), key=lengths.__getitem__), _BATCH_PIECES, lengths.__getitem__
-        ):
+        batch_pieces = _CPU_BATCH_PIECES if self.model.device.type == "cpu" else _GPU_BATCH_PIECES
+        for batch in in_chunks(sorted(range(len(lengths)), key=lengths.__getitem__), batch_pieces, lengths.__getitem__):
             rows = [{key: values[index] for key, values in windows.items()} for index in batch]
             inputs = self.tokenizer.pad(rows, padding_side="right", return_tensors="pt").to(self.model.device)
             outputs.update(zip(batch, self.model(**inputs).logits.float().softmax(-1).cpu().numpy(), strict=True))

@@ -297,8 +297,6 @@ def _save(trainer: LstmCrfTrainer, output: Path, summaries: list[SplitSummary]) 
         (folder / card_file(output)).write_text(card, "utf-8")
         (folder / PLOT_NAME).write_text(plot_training(trainer.state, metric), "utf-8")
     chosen = (
-        f" with the best validation {metric}, {summaries[1].scores['f1']:.2%},"
-        if trainer.run_record.kept_weights
-        else ""
+        f", whose validation {metric} is {summaries[1].scores['f1']:.2%}," if trainer.run_record.kept_weights else ""
     )
     logger.info(f"Saved the model{chosen} to {output}")

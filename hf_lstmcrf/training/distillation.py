@@ -34,7 +34,7 @@ _DOCUMENT_SHARE, _VALIDATION_WORDS = 1 / 8, 20_000
 # A teacher that is unsure of more of the words cannot be the only source of labels.
 _MAX_UNKNOWN_SHARE = 0.9
 # The words on which each model's speed is measured.
-_TEACHER_TIMING_WORDS, _STUDENT_TIMING_WORDS = 1_000, 50_000
+_TEACHER_TIMING_WORDS, _STUDENT_TIMING_WORDS = 3_000, 50_000
 
 
 class Distillation:

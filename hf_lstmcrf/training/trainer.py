@@ -16,7 +16,7 @@ from ..data.splits import split_of_name
 from ..evaluation.model_scores import score_model
 from ..hub.cards import record_base
 from ..hub.publishing import PublishingMixin
-from ..hub.run_summary import RunRecord, is_large_enough, rows_of, tokenizer_of
+from ..hub.run_summary import RunRecord, count_support, is_large_enough, rows_of, tokenizer_of
 from ..messages import get_logger
 from ..models.configuration_lstmcrf import is_tagger
 from ..tagging.tagger import Tagger
@@ -48,7 +48,8 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         mention_swap: The share of the mentions that are swapped, in each epoch, for another one of their type.
         recase: The share of the sentences that are put in upper or lower case.
         run_on: The share of the sentences without a closing mark that run on into the next, as they may in raw text.
-        average_weights: Whether to end with the weight average of the last 60% of steps, if that validates best.
+        average_weights: Whether to end with the weight average of the last 60% of steps, unless an epoch validates
+            clearly better.
         pseudo_labelled: Rows that a teacher has labelled, to learn from beside `train_dataset`.
 
     Raises:
@@ -204,7 +205,7 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         )
 
     def _choose_weights(self, averaging: WeightAveraging, validation: Sequence[TaggedRow]) -> None:
-        """Replace the weights that `Trainer` ended with by the average, if that validates better."""
+        """Replace the weights that `Trainer` ended with by the average, unless they validate clearly better."""
         loaded_best = self.args.load_best_model_at_end and self.state.best_global_step
         scores = self._score(validation) if validation and (loaded_best or averaging.count) else None
         if scores is not None and not is_large_enough(scores):
@@ -221,8 +222,10 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         f1 = self._score(validation)["f1"]
         if self.is_world_process_zero():
             logger.info(f"Averaged weights: validation {metric_name(self.model)} {f1:.2%}")
-        if f1 > scores["f1"]:
-            self.run_record.kept_weights = "the weight average, which validates better than any epoch"
+        # The best of many epochs owes its lead partly to luck, so it must lead by two standard errors.
+        standard_error = (scores["f1"] * (1 - scores["f1"]) / count_support(scores)) ** 0.5
+        if f1 > scores["f1"] - 2 * standard_error:
+            self.run_record.kept_weights = "the weight average, as no epoch validates clearly better"
         else:
             averaging.swap()
 

@@ -9,7 +9,7 @@ from hf_lstmcrf.cli.main import main
 QUICK = ["--epochs", "3", "--hidden-size", "8", "--batch-size", "64"]
 
 
-def test_the_saved_model_is_the_best_epoch_and_test_is_scored(tmp_path, capsys):
+def test_an_epoch_far_ahead_of_the_average_is_saved_and_test_is_scored(tmp_path, capsys):
     assert main(["train", "sample", "--output", str(tmp_path / "m"), *QUICK]) == 0
     output = capsys.readouterr()
     assert output.out.startswith("Scores on the test split") and "Epoch" not in output.out

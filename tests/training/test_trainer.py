@@ -6,6 +6,7 @@ from datasets import Dataset
 from transformers import TrainingArguments
 
 from hf_lstmcrf import LstmCrfTrainer, Tagger, TaggingMetric, build_tagger, load_tagged
+from hf_lstmcrf.training.callbacks import WeightAveraging
 
 ROWS = [
     {"tokens": ["Riga"], "tags": ["B-LOC"]},
@@ -144,6 +145,17 @@ def test_ties_go_to_the_later_weights_with_compute_metrics_too(tiny, tmp_path, r
     trainer = choosing(tiny, tmp_path, Dataset.from_list(ROWS * repeats), "f1", compute_metrics=compute_metrics)
     trainer.train()
     assert trainer.state.best_global_step == trainer.state.global_step == 3
+
+
+@pytest.mark.parametrize(("average_f1", "keeps_average"), [(0.75, True), (0.7, False)])
+def test_the_average_is_kept_within_two_standard_errors_of_the_best_epoch(tiny, tmp_path, average_f1, keeps_average):
+    trainer = choosing(tiny, tmp_path, Dataset.from_list(ROWS), "f1")
+    averaging = WeightAveraging(trainer.model)
+    averaging.means, averaging.count = {"classifier.bias": trainer.model.classifier.bias.detach() + 1}, 1
+    average, f1 = averaging.means["classifier.bias"], iter([0.8, average_f1])
+    trainer._score = lambda rows: {"f1": next(f1), "entities": {"PER": {"support": 100}}}  # a standard error of 0.04
+    trainer._choose_weights(averaging, ROWS)
+    assert torch.equal(trainer.model.classifier.bias, average) == keeps_average
 
 
 def test_of_several_splits_validation_chooses_and_test_may_not(tiny, tmp_path):
