@@ -114,10 +114,11 @@ def crf_loss(emissions: Tensor, chain: ChainScores, packing: Packing, labels: Ar
 
 
 def viterbi(emissions: Tensor, chain: ChainScores, packing: Packing, margins: Array | None) -> Tensor:
-    """Return the states of the best paths `(positions,)`, and fill `margins` `(positions,)` if it is given."""
-    path = np.full(len(emissions), crf_kernels.UNKNOWN_LABEL)
+    """Return the best paths `(...)` for `emissions` `(..., states)`, and fill any flat `margins` `(positions,)`."""
+    path = np.empty(emissions.shape[:-1], np.int64)
+    path.fill(crf_kernels.UNKNOWN_LABEL)
     margins = _NO_FLOATS if margins is None else margins
-    if not _run_in_parallel(crf_kernels.viterbi, emissions, chain, packing, path, margins):
+    if not _run_in_parallel(crf_kernels.viterbi, emissions, chain, packing, path.ravel(), margins):
         raise ValueError(NO_PATH)
     return torch.from_numpy(path)
 

@@ -126,13 +126,15 @@ def crf_loss(
 @operation
 @torch.no_grad()
 def viterbi(emissions: Tensor, chain: ChainScores, packing: Packing, margins: np.ndarray | None) -> Tensor:
-    """The operation behind `best_path`, for a batch that is not empty."""
-    batch = _TimeMajorBatch(emissions, chain, packing)
+    """The operation behind `best_path`, for a batch that is not empty. `emissions` are `(..., states)`."""
+    batch = _TimeMajorBatch(emissions.flatten(0, -2), chain, packing)
     states = [batch.rows[:0]]
     for scores in reversed(batch.checked_forward(torch.amax).split(batch.sizes)):
         scores[: len(states[-1])] += batch.transitions.T[states[-1]]
         states.append(scores.argmax(-1))
-    return batch.rows.new_full((len(emissions),), IGNORE_INDEX).index_copy(0, batch.rows, torch.cat(states[::-1]))
+    path = batch.rows.new_full(emissions.shape[:-1], IGNORE_INDEX)
+    path.view(-1)[batch.rows] = torch.cat(states[::-1])
+    return path
 
 
 @operation
@@ -246,7 +248,7 @@ def best_path(emissions: Tensor, chain: ChainScores, packing: Packing, margins: 
     _check_states(emissions, chain)
     if len(packing.rows) == 0:
         return torch.full(emissions.shape[:-1], IGNORE_INDEX, device=emissions.device)
-    return viterbi(emissions.flatten(0, -2), chain, packing, margins).view(emissions.shape[:-1])
+    return viterbi(emissions, chain, packing, margins)
 
 
 def probabilities(

@@ -89,7 +89,8 @@ class LstmCrfPreTrainedModel(StrictModel):
         if vocab_hash:
             matches = tokenizer.vocab_hash() == vocab_hash
         else:
-            matches = max(tokenizer.get_vocab().values()) < size and self._is_padding_from(size)
+            has_gaps = None in map(tokenizer.backend_tokenizer.id_to_token, range(size))
+            matches = not has_gaps and self._is_padding_from(size)
         if size > vocab_size or not matches or len(tokenizer.subword_tokenizers) != self.config.subword_sources:
             sizes = f"it has {size:,} words, and the model {vocab_size:,}"
             cause = "it has other words, or other ids for them" if size == vocab_size else sizes
