@@ -3,6 +3,7 @@
 speed      tagging and training speed and memory, beside other libraries
 reading    time and memory of `load_tagged`
 vectors    speed and quality of word vectors, beside gensim
+many-tags  training and tagging speed with 401 tags, against 9
 case       F1 on upper-cased and lower-cased text
 raw-text   F1 on raw text, beside gold words and sentences
 peers      F1 of python-crfsuite
@@ -19,6 +20,7 @@ SUBCOMMANDS = {
     "speed": "speed",
     "reading": "reading",
     "vectors": "word_vectors",
+    "many-tags": "many_tags",
     "case": "casing",
     "raw-text": "raw_text_f1",
     "peers": "peer_f1",

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from datasets import Dataset, DatasetDict
 from transformers import PrinterCallback, TrainerCallback, TrainingArguments, set_seed
+from transformers.utils import logging as transformers_logging
 
 from ..data.labels import check_labels, distinct_tags, label_names
 from ..data.loading import TaggedSource, load_tagged
@@ -160,6 +161,9 @@ def train_tagger(
             **asdict(augmentation),
         )
         trainer.remove_callback(PrinterCallback)
+        if transformers_logging.is_progress_bar_enabled():  # it would draw one for each epoch's checkpoint
+            transformers_logging.disable_progress_bar()
+            stack.callback(transformers_logging.enable_progress_bar)
         trainer.train(str(checkpoint) if checkpoint else None)
         if not trainer.args.should_save:  # under torchrun, only the first process goes on
             return Tagger(model, tokenizer)

@@ -115,3 +115,12 @@ def test_crfsuite_trains_once_for_each_data_set(tmp_path):
     assert train_once(train[:10], tmp_path).stat().st_mtime_ns == written
     second = train_once(train[:11], tmp_path)
     assert sorted(tmp_path.iterdir()) == sorted([first, second])
+
+
+def test_many_tags_keeps_the_spans_and_uses_every_type():
+    train = load_tagged("sample")["train"]
+    retyped = import_module("benchmarks.many_tags").with_types(train, 200)
+    assert len({tag[2:] for tags in retyped[:]["tags"] for tag in tags if tag != "O"}) == 200
+    assert [[tag[0] for tag in tags] for tags in retyped[:]["tags"]] == [
+        [tag[0] for tag in tags] for tags in train[:]["tags"]
+    ]
