@@ -25,7 +25,6 @@ from ..hub.pushing import prepare_repo, push_folder
 from ..hub.run_summary import SplitSummary, measure, plot_training, recipe_of
 from ..messages import InputError, get_logger
 from ..models.schemes import OUTSIDE, marks_spans
-from ..models.splitter import WORD_PATTERN
 from ..sources import NamedSource, name_source
 from ..tagging.tagger import Tagger
 from .building import adapt_tagger, build_from_sentences
@@ -201,10 +200,12 @@ def _new_model(
     """Return a new model and its tokenizer. With a teacher, `corpus` is for it to label, and not for skip-gram."""
     if distillation is None:
         return build_from_sentences(train[:]["tokens"], label_names(train), vectors, corpus, **config)  # type: ignore[index]
-    teacher, sentences = distillation.teacher, distillation.sentences if train is None else train[:]["tokens"]
-    config = config | {"word_pattern": WORD_PATTERN if train is None else None}
-    if vectors or teacher.is_transformer:
-        return build_from_sentences(sentences, teacher.labels, vectors or [teacher.name], (), **config)
+    teacher, gold = distillation.teacher, [] if train is None else train[:]["tokens"]
+    sentences, config = gold or distillation.sentences, config | {"word_pattern": distillation.word_pattern}
+    if vectors:
+        return build_from_sentences(sentences, teacher.labels, vectors, (), **config)
+    if teacher.is_transformer:  # with no table of whole words, there is room to learn the teacher's words too
+        return build_from_sentences([*gold, *distillation.sentences], teacher.labels, [teacher.name], (), **config)
     # A tagger's own tables are reduced and quantized, so its student gets skip-gram vectors of the corpus.
     model, tokenizer = build_from_sentences(sentences, teacher.labels, (), [distillation.all_sentences()], **config)
     model.config.lineage["vectors"]["files"] = [name_source(source)["name"] for source in corpus]

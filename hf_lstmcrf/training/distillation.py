@@ -50,6 +50,7 @@ class Distillation:
 
     Attributes:
         sentences: The chosen sentences that the student will train on.
+        word_pattern: The pattern that split them into words.
 
     Raises:
         InputError: If the teacher is unsuitable, or the corpus cannot be read or is too small.
@@ -66,7 +67,10 @@ class Distillation:
     ) -> None:
         self.teacher, self._corpus, self._has_gold = Teacher(teacher, splits.get("train"), device), corpus, bool(splits)
         self._splits = splits
-        self._text = _read_corpus(corpus, splits, reader)
+        counts = Counter(chain.from_iterable(splits["train"][:]["tokens"] if splits else ()))
+        self.word_pattern = fit_word_pattern(counts) if counts else WORD_PATTERN
+        held_out = [words for name, split in splits.items() if name != "train" for words in split[:]["tokens"]]
+        self._text = _read_corpus(corpus, reader, self.word_pattern, counts, held_out)
         words = min(words or self._text.words, self._text.words)
 
         self._validation: list[Document] = []
@@ -150,17 +154,17 @@ class Distillation:
             print("Agreement holds only for text like the corpus. For the accuracy, run `evaluate` on labelled data.")
 
 
-def _read_corpus(corpus: Sequence[TextSource], splits: Mapping[str, Dataset], reader: TextReader) -> UnlabelledText:
-    """Read the corpus into words like those of the training split, without the sentences of the other splits."""
-    counts = Counter(chain.from_iterable(splits["train"][:]["tokens"] if splits else ()))
-    splitter = LstmCrfTokenizer.from_words([], fit_word_pattern(counts) if counts else WORD_PATTERN)
-    held_out = [words for name, split in splits.items() if name != "train" for words in split[:]["tokens"]]
+def _read_corpus(
+    corpus: Sequence[TextSource], reader: TextReader, pattern: str, counts: Counter[str], held_out: Sequence[Words]
+) -> UnlabelledText:
+    """Read the corpus into words like the gold training words in `counts`, without the `held_out` sentences."""
+    splitter = LstmCrfTokenizer.from_words([], pattern)
     # Chinese or Japanese data may be in words, which the splitter would cut into characters.
     cut_words = sum(count for word, count in counts.items() if word.isalpha() and len(splitter.split_words(word)) > 1)
     text = UnlabelledText(corpus, splitter, held_out, reader, is_segmented=cut_words > 0.1 * counts.total())
     problem = None
     if not text.words:
-        problem = "the corpus has no text" + (", beside the validation and test sentences" if splits else "")
+        problem = "the corpus has no text" + (", beside the validation and test sentences" if held_out else "")
     elif counts and text.characters / text.words > 2.5 * sum(map(len, counts.elements())) / counts.total():
         problem = "the corpus's words are much longer than the data's: put a space between words, as the data has them"
     if problem:

@@ -67,7 +67,8 @@ class Handler(BaseHTTPRequestHandler):
             name = f"{asked['organization'] or USER}/{asked['name']}"
             if name not in hub.repos and not name.startswith(f"{USER}/"):
                 return self.send({"error": "You may not create a model in this namespace"}, 403)
-            hub.repos.setdefault(name, Repo(asked.get("visibility") == "private"))
+            is_private = asked.get("private") or asked.get("visibility") == "private"  # older clients send the first
+            hub.repos.setdefault(name, Repo(bool(is_private)))
             return self.send({"url": f"{hub.url}/{name}"})
         found = re.fullmatch(r"(?:/api/models)?/([^/]+/[^/]+?)(?:\.git)?(?:/([^/]+)(?:/(.*))?)?", path)
         repo = found and hub.repos.get(found[1])
