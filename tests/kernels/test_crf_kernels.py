@@ -81,7 +81,7 @@ def test_loss_and_gradients_equal_the_portable_paths(batch, unknown, states_per_
     np.testing.assert_allclose(losses, expected.detach(), rtol=1e-5, atol=1e-5)
     references = torch.autograd.grad(expected @ weights.double(), [emissions, *chain[:3]], materialize_grads=True)
     for gradient, reference in zip(gradients, references, strict=True):
-        np.testing.assert_allclose(gradient, reference, atol=1e-4)
+        np.testing.assert_allclose(gradient, reference.detach(), atol=1e-4)
 
 
 def test_only_legal_transitions_are_computed():

@@ -170,7 +170,7 @@ def test_only_what_could_be_a_hub_id_is_asked_of_the_hub(tmp_path, monkeypatch):
         asked.append(name)
         raise InputError("no such file or folder")
 
-    monkeypatch.setattr(SkipGramModel, "from_pretrained", refuse)
+    monkeypatch.setattr("hf_lstmcrf.vectors.vector_files.model_type_of", refuse)
     monkeypatch.chdir(tmp_path)
     for name in ("glove", "data/glove.txt", "./data/glove", str(tmp_path / "absent"), "ida/vectors"):
         with pytest.raises(InputError, match=r"no such file or folder[^\n]*\Z"):
