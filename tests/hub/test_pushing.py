@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from huggingface_hub import ModelCard, constants
+from huggingface_hub import HfApi, ModelCard, constants
 from transformers import (
     AutoModelForTokenClassification,
     DataCollatorForTokenClassification,
@@ -343,7 +343,7 @@ def test_any_data_name_gives_metadata_that_the_hub_accepts(hub, built, rows, tmp
     for result in card.data.eval_results:
         result.dataset_type = name
     with pytest.raises(ValueError, match="no data set id"):  # so the stand-in does check
-        ModelCard(str(card)).validate()
+        HfApi().upload_file(path_or_fileobj=str(card).encode(), path_in_repo="README.md", repo_id="ida/repo")
 
 
 WITHOUT_THE_PACKAGE = """
