@@ -1,4 +1,4 @@
-"""Draw docs/f1-and-speed.svg from the first table of docs/results.md, so that the two cannot disagree."""
+"""Draw docs/f1-and-speed.svg from the Accuracy table of docs/results.md, so that the two cannot disagree."""
 
 import argparse
 import re
@@ -21,7 +21,8 @@ def y_of(f1: float) -> float:
 
 def points() -> list[tuple[str, float, float]]:
     """Return the name, the F1 and the speed of each row that has both."""
-    table = re.search(r"(?m)(^\|.*\n)+", (DOCS / "results.md").read_text("utf-8"))[0]
+    section = (DOCS / "results.md").read_text("utf-8").partition("\n## Accuracy\n")[2]
+    table = re.search(r"(?m)(^\|.*\n)+", section)[0]
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
     return [(row[0], float(row[1]), float(row[-1].replace(",", ""))) for row in rows if row[1] and row[-1]]
 
