@@ -147,7 +147,7 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         data = self.eval_dataset if eval_dataset is None else eval_dataset
         uses_tagger = self.compute_metrics is None and criterion.rpartition("_")[2] in _METRICS
         # For a dict of splits, Trainer calls this method again with each one's name.
-        if rows := self._rows(self.eval_dataset[data] if isinstance(data, str) else data) if uses_tagger else []:
+        if uses_tagger and (rows := self._rows(self.eval_dataset[data] if isinstance(data, str) else data)):
             scores = self._score(rows)
             metrics = {f"{metric_key_prefix}_{name}": scores[name] for name in _METRICS}
             self.log(dict(metrics))
