@@ -14,7 +14,6 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import islice
 from pathlib import Path, PurePosixPath
 from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, TextIO, TypeVar
@@ -37,8 +36,8 @@ _ENCODINGS = (
     *("cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("iso8859-2", "iso8859-7", "koi8-r", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
 )
-_SAMPLE_BLOCK_BYTES = 4096
-_SAMPLE_BLOCKS = 16
+# A file may hold megabytes of ASCII before its first accent.
+_SAMPLE_BYTES = 1 << 24
 _MAX_SPOOL_MEMORY = 1 << 24
 _UNSUPPORTED_SUFFIXES = (".zst", ".lz4", ".7z", ".rar")
 _ARCHIVE_NAME = re.compile(r".*\.(zip|tgz|tar(\.\w+)?)", re.IGNORECASE)
@@ -87,11 +86,9 @@ def decode_stream(file: BinaryIO, name: str, encoding: str | None = None) -> Ite
 
 def _detect_encoding(file: BinaryIO, name: str) -> str:
     """Return chardet's answer for a seekable file, and rewind the file."""
-    blocks = iter(lambda: file.read(_SAMPLE_BLOCK_BYTES) + file.readline(_SAMPLE_BLOCK_BYTES), b"")
-    # chardet sees only a sample, and a file may hold megabytes of ASCII before its first accent.
-    sample = b"".join(islice((block for block in blocks if not block.isascii() or b"\0" in block), _SAMPLE_BLOCKS))
+    options: dict[str, Any] = {"include_encodings": _ENCODINGS, "no_match_encoding": "utf-8"}
+    encoding = chardet.detect(file.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES, **options)["encoding"] or "utf-8"
     file.seek(0)
-    encoding = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")["encoding"] or "utf-8"
     if not encoding.lower().startswith("utf"):
         logger.warning("%s: read as %s (--encoding names another)", name, encoding)
     return encoding

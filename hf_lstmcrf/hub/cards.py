@@ -15,7 +15,7 @@ from yaml import YAMLError
 
 from ..messages import escape_controls
 from ..sources import name_source
-from .model_files import ModelFiles, fingerprint_comment
+from .model_files import ModelFiles, fingerprint_comment, with_checksum
 
 if TYPE_CHECKING:  # it imports datasets, which the vectors commands do without
     from .run_summary import SplitSummary
@@ -234,7 +234,7 @@ _TEMPLATES.filters |= {"number": "{:,}".format, "percent": lambda fraction: f"{1
 
 def _render(template: str, model: Any, name: str, metadata: dict[str, Any], **values: Any) -> str:
     """Return a card from a template, which gets `values` and what all cards show."""
-    return _TEMPLATES.get_template(template).render(
+    card = _TEMPLATES.get_template(template).render(
         metadata=ModelCardData(library_name="transformers", **metadata).to_yaml(),
         name=name,
         config=model.config,
@@ -244,3 +244,4 @@ def _render(template: str, model: Any, name: str, metadata: dict[str, Any], **va
         trainable=model.num_parameters(only_trainable=True),
         **values,
     )
+    return with_checksum(card)

@@ -1,10 +1,12 @@
 """Which files of a folder or a Hub repository belong to a model, and which are the user's."""
 
+import filecmp
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
+from zlib import crc32
 
 from ..models.pretrained import fingerprint
 from ..models.word_ids import SUBWORDS_NAME
@@ -23,6 +25,8 @@ ENTRY_MODULES = {
 PACKAGE_CODE = Path(__file__).parents[1] / "models"
 
 _WEIGHTS = re.compile(r"(model(-\d{5}-of-\d{5})?\.safetensors|pytorch_model(-\d{5}-of-\d{5})?\.bin)(\.index\.json)?")
+_VARIANT = re.compile(r"model\.[\w-]+\.safetensors|model\.safetensors\.index\.\w+\.json")
+_CHECKSUM = re.compile(r"<!-- text checksum (\w+) -->")
 # Our tokenizer never writes these, and transformers would apply another tokenizer's to it.
 _LEGACY_TOKENIZER = {"special_tokens_map.json", "added_tokens.json"}
 _TOKENIZER = {"tokenizer.json", "tokenizer_config.json", SUBWORDS_NAME, *_LEGACY_TOKENIZER}
@@ -40,6 +44,15 @@ _PLOT_MARK = "<title>Training loss"
 def fingerprint_comment(model: Any) -> str:
     """Return the comment that ties a card to the model's present weights and labels."""
     return f"{CARD_MARK}{fingerprint(model)} -->"
+
+
+def with_checksum(card: str) -> str:
+    """Return a card's text followed by its checksum, by which the user's edits are recognised later."""
+    return f"{card}<!-- text checksum {_checksum(card)} -->\n"
+
+
+def _checksum(card: str) -> str:
+    return f"{crc32(''.join(_CHECKSUM.sub('', card).split()).encode(errors='replace')):08x}"
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,11 @@ class ModelFiles:
     def cards(self) -> dict[str, str]:
         """Return the text of each card that hf-lstmcrf wrote, by file name."""
         return {name: text for name in CARD_NAMES if CARD_MARK in (text := self.read(name))}
+
+    def edited_cards(self) -> dict[str, str]:
+        """Return the checksum of each card that was changed after hf-lstmcrf wrote it, by file name."""
+        cards = {name: (_CHECKSUM.search(text), _checksum(text)) for name, text in self.cards().items()}
+        return {name: checksum for name, (written, checksum) in cards.items() if written and written[1] != checksum}
 
     def card_name(self) -> str:
         """Return a name for a card that overwrites nothing of the user's."""
@@ -121,6 +139,9 @@ class ModelFiles:
             stale |= set() if is_ours else _TOKENIZER
         if "model.onnx" in new.names or any(map(_WEIGHTS.fullmatch, new.names)):
             stale |= {*filter(_WEIGHTS.fullmatch, self.names), "training_args.bin"} if has_model else set()
+            variants = set(filter(_VARIANT.fullmatch, self.names))  # such as model.fp16.safetensors
+            if variants and has_model and not self._has_weights_of(new):
+                stale |= variants
             if f"{_EXPORT_PACKAGE}/__init__.py" in self.names:  # else model.onnx is the user's own
                 stale |= _EXPORT
             cards = self.cards()
@@ -129,6 +150,11 @@ class ModelFiles:
             elif new.cards():
                 stale |= cards.keys()
         return (stale & self.names) - new.names
+
+    def _has_weights_of(self, new: "ModelFiles") -> bool:
+        """Return whether `new` has every weight file that is here, unchanged."""
+        weights = filter(_WEIGHTS.fullmatch, self.names)
+        return all(name in new.names and filecmp.cmp(self.locate(name), new.locate(name), False) for name in weights)
 
     def _plots(self) -> set[str]:
         return {PLOT_NAME} if _PLOT_MARK in self.read(PLOT_NAME) else set()

@@ -19,8 +19,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 from transformers import PreTrainedModel
 
-from ..messages import InputError
+from ..messages import InputError, get_logger
 from .model_files import CONFIG_NAME, ENTRY_MODULES, PACKAGE_CODE, PLOT_NAME, ModelFiles
+
+logger = get_logger(__name__)
 
 _LOCK, _STAGING, _COMMITTED = ".lstmcrf-lock", ".lstmcrf-new", ".lstmcrf-ready"
 # In a committed subfolder: the names of the files to delete.
@@ -173,10 +175,16 @@ def _commit(folder: Path, model: Any) -> None:
     new = ModelFiles(_list_tree(staging), staging.joinpath)
     refuse_conflicts(old, new, folder)
     deletions = sorted(old.stale(new, model) | (old.names & new.names), key=lambda name: (name != CONFIG_NAME, name))
+    for name, checksum in old.edited_cards().items():
+        if name in deletions:
+            kept = shutil.copyfile(folder / name, staging / f"edited-card-{checksum}.md")
+            logger.warning(f"{folder / name} has your edits and is outdated: it is kept as {Path(kept).name}")
     (staging / _DELETIONS).write_text(json.dumps(deletions), "utf-8")
-    for name in (*new.names, _DELETIONS) if deletions else ():
+    for name in _list_tree(staging) if deletions else ():
         with open(staging / name, "r+b") as file:  # on disk before the earlier model is deleted
             os.fsync(file.fileno())
+    for name in old.names & new.names:
+        shutil.copymode(folder / name, staging / name)
     staging.rename(folder / _COMMITTED)
 
 

@@ -6,7 +6,7 @@ import warnings
 import pytest
 import torch
 
-from hf_lstmcrf import CRF, Tagger, load_tagged
+from hf_lstmcrf import CRF, SkipGramModel, Tagger, build_tagger, load_tagged
 from hf_lstmcrf.cli.main import main
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
@@ -60,3 +60,9 @@ def test_training_and_evaluation_run_there(context_folder, documents, capsys):
     assert "(cuda, " in (context_folder / "README.md").read_text()
     assert main(["evaluate", str(context_folder), str(documents), "--device", "cuda"]) == 0
     assert "with document context" in capsys.readouterr().out
+
+
+def test_a_tagger_is_built_from_vectors_that_are_there():
+    vectors = SkipGramModel.from_vectors(["the", "to"], torch.eye(2)).cuda()
+    model, _ = build_tagger(load_tagged("sample")["train"], vectors)
+    assert model.device.type == "cpu" and model.config.vector_size == 2

@@ -13,7 +13,7 @@ from transformers import TrainingArguments
 
 from hf_lstmcrf import InputError, LstmCrfForTokenClassification, LstmCrfTrainer, SkipGramModel, Tagger
 from hf_lstmcrf.hub.cards import card_file
-from hf_lstmcrf.hub.model_files import fingerprint_comment
+from hf_lstmcrf.hub.model_files import fingerprint_comment, with_checksum
 from hf_lstmcrf.hub.output import claim_output, replacing
 from hf_lstmcrf.models.pretrained import fingerprint
 
@@ -31,6 +31,7 @@ EARLIER = {
     "training.svg": "<svg><title>Training loss; Validation F1",
     **dict.fromkeys(["simd.py", "sentences.py", "special_tokens_map.json", "added_tokens.json"], "old"),
     **dict.fromkeys(["model-00001-of-00002.safetensors", "model.safetensors.index.json", "training_args.bin"], "old"),
+    "model.fp16.safetensors": "old",
     **dict.fromkeys(["model.onnx", "lstmcrf_inputs/__init__.py", "lstmcrf_inputs/splitter.py"], "old"),
 }
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, links or resource limits")
@@ -290,3 +291,26 @@ def test_a_loaded_model_does_not_change_with_its_file(tiny, tmp_path):
     model.save_pretrained(tmp_path / "second")
     shutil.copyfile(tmp_path / "second" / "model.safetensors", tmp_path / "first" / "model.safetensors")
     assert fingerprint(loaded) == expected
+
+
+@pytest.mark.parametrize("edit", ["", "Ask Ida before you deploy this."])
+def test_only_a_card_with_the_users_edits_outlives_its_weights(tmp_path, edit):
+    card = edit + with_checksum(EARLIER["model_card.md"])
+    write(tmp_path, OLD | {"README.md": card})
+    save(tmp_path)
+    assert [text for name, text in read(tmp_path).items() if name not in NEW] == [card] * bool(edit)
+
+
+def test_a_variant_stays_beside_the_same_weights(tiny, tmp_path):
+    model, _ = tiny()
+    for options in ({}, {"variant": "fp16"}, {}):
+        model.save_pretrained(tmp_path, **options)
+    assert (tmp_path / "model.fp16.safetensors").exists()
+
+
+@posix_only
+def test_a_private_file_stays_private(tmp_path):
+    write(tmp_path, OLD)
+    (tmp_path / "tokenizer.json").chmod(0o600)
+    save(tmp_path)
+    assert (tmp_path / "tokenizer.json").stat().st_mode & 0o777 == 0o600

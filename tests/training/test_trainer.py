@@ -166,3 +166,11 @@ def test_of_several_splits_validation_chooses_and_test_may_not(tiny, tmp_path):
     assert trainer.state.best_metric == trainer.evaluate()["eval_dev_f1"]
     with pytest.raises(ValueError, match="by the test split"):
         choosing(tiny, tmp_path, splits, "eval_test_loss")
+
+
+def test_default_arguments_on_a_mac_train_on_the_cpu(tiny, tmp_path, monkeypatch):
+    model, tokenizer = tiny()
+    device = property(lambda args: torch.device("cpu" if args.use_cpu else "mps"))
+    monkeypatch.setattr(TrainingArguments, "device", device)
+    trainer = LstmCrfTrainer(model, TrainingArguments(tmp_path), processing_class=tokenizer)
+    assert trainer.args.use_cpu and model.device.type == "cpu"
