@@ -19,6 +19,7 @@ from ..hub.publishing import PublishingMixin
 from ..hub.run_summary import RunRecord, count_support, is_large_enough, rows_of, tokenizer_of
 from ..messages import get_logger
 from ..models.configuration_lstmcrf import is_tagger
+from ..models.schemes import OUTSIDE, marks_spans
 from ..tagging.tagger import Tagger
 from .augmentation import AugmentedDataset
 from .callbacks import SparseEmbeddingUpdates, WeightAveraging, metric_name
@@ -29,6 +30,7 @@ from .recipe import Augmentation, Recipe
 logger = get_logger(__name__)
 
 _METRICS = ("precision", "recall", "f1", "accuracy")
+_RECALL_BIASES = (0.4, 0.8, 1.2, 1.6, 2.0)
 
 
 class LstmCrfTrainer(PublishingMixin, Trainer):
@@ -95,7 +97,7 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
             self.args.metric_for_best_model = _validation_metric(metric, list(self.eval_dataset))
 
     def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> Any:
-        """Train as `Trainer` does, then choose the weights, fit document context and calibrate."""
+        """Train as `Trainer` does, then choose the weights, balance recall, fit document context and calibrate."""
         self.run_record = RunRecord(has_resumed=bool(resume_from_checkpoint), augmentation=self.augmentation)
         if not self.has_tagger:
             return super().train(resume_from_checkpoint, *args, **kwargs)
@@ -127,6 +129,8 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
             sparse_updates.close()
 
         self._choose_weights(averaging, validation)
+        if selects and self.args.metric_for_best_model.endswith("f1") and not self._has_tiny_validation:
+            self._balance_recall(validation)
         if documents:
             self._set_context(fit_context(self.model, tokenizer_of(self), documents, self.args.seed), validation)
         elif inherited_context is not None and self.augmentation is not None:
@@ -198,11 +202,10 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
             data = next((split for name, split in data.items() if split_of_name(name) == "validation"), None)
         return self._rows(data)
 
-    def _score(self, rows: Sequence[TaggedRow], with_context: bool = False) -> dict[str, Any]:
+    def _score(self, rows: Sequence[TaggedRow], with_context: bool = False, **options: Any) -> dict[str, Any]:
         sentences, tags, document_ids = _columns(rows)
-        return score_model(
-            Tagger(self.model, tokenizer_of(self)), sentences, tags, document_ids if with_context else None
-        )
+        tagger = Tagger(self.model, tokenizer_of(self))
+        return score_model(tagger, sentences, tags, document_ids if with_context else None, **options)
 
     def _choose_weights(self, averaging: WeightAveraging, validation: Sequence[TaggedRow]) -> None:
         """Replace the weights that `Trainer` ended with by the average, unless they validate clearly better."""
@@ -223,11 +226,28 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         if self.is_world_process_zero():
             logger.info(f"Averaged weights: validation {metric_name(self.model)} {f1:.2%}")
         # The best of many epochs owes its lead partly to luck, so it must lead by two standard errors.
-        standard_error = (scores["f1"] * (1 - scores["f1"]) / count_support(scores)) ** 0.5
-        if f1 > scores["f1"] - 2 * standard_error:
+        if f1 > scores["f1"] - 2 * _standard_error(scores):
             self.run_record.kept_weights = "the weight average, as no epoch validates clearly better"
         else:
             averaging.swap()
+
+    def _balance_recall(self, validation: Sequence[TaggedRow]) -> None:
+        """Lower the score of O, if that clearly raises the validation F1.
+
+        A model that has learned its training names by heart misses many new ones, and its recall trails its precision.
+        """
+        labels, scores = self.model.config.label_names, self._score(validation)
+        if not marks_spans(labels) or OUTSIDE not in labels or scores["recall"] >= scores["precision"]:
+            return
+        best_bias, best_f1 = 0.0, scores["f1"]
+        for bias in _RECALL_BIASES:
+            if (f1 := self._score(validation, recall_bias=bias)["f1"]) <= best_f1:
+                break
+            best_bias, best_f1 = bias, f1
+        if best_f1 > scores["f1"] + _standard_error(scores):
+            self.model.classifier.bias.data[labels.index(OUTSIDE)] -= best_bias * self.model.temperature
+            gain = f"validation F1 rises from {scores['f1']:.2%} to {best_f1:.2%}"
+            self._note(f"A recall bias of {best_bias} is built into the model: {gain}")
 
     def _set_context(self, network: Any, validation: Sequence[TaggedRow]) -> None:
         """Give the model document context, unless that lowers the F1 on validation documents."""
@@ -260,6 +280,11 @@ def _validation_metric(metric: str, splits: Sequence[str]) -> str:
             return f"eval_{metric}"
     validation = [name for name in splits if split_of_name(name) == "validation"]
     return f"eval_{validation[0]}_{metric}" if validation else metric
+
+
+def _standard_error(scores: dict[str, Any]) -> float:
+    """Return a binomial estimate of the standard error of the F1 in `scores`."""
+    return (scores["f1"] * (1 - scores["f1"]) / count_support(scores)) ** 0.5
 
 
 def _columns(rows: Sequence[TaggedRow]) -> tuple[list, list, list]:

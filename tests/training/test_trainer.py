@@ -174,3 +174,14 @@ def test_default_arguments_on_a_mac_train_on_the_cpu(tiny, tmp_path, monkeypatch
     monkeypatch.setattr(TrainingArguments, "device", device)
     trainer = LstmCrfTrainer(model, TrainingArguments(tmp_path), processing_class=tokenizer)
     assert trainer.args.use_cpu and model.device.type == "cpu"
+
+
+@pytest.mark.parametrize("handicap", [0, 3])
+def test_a_recall_bias_is_built_in_only_where_it_clearly_helps(trained_folder, tmp_path, handicap):
+    tagger, rows = Tagger.from_pretrained(trained_folder), load_tagged("sample")["validation"].to_list()
+    trainer = LstmCrfTrainer(tagger.model, TrainingArguments(tmp_path), processing_class=tagger.tokenizer)
+    trainer.model.classifier.bias.data[0] += handicap  # O
+    before = trainer._score(rows)
+    trainer._balance_recall(rows)
+    after = trainer._score(rows)
+    assert after["f1"] > before["f1"] + 0.03 if handicap else after == before
