@@ -16,6 +16,7 @@ LAYERS = [
     "messages",
     "sources",
     "atomic_files",
+    "chunks",
     "kernels",
     "data",
     "tagging",

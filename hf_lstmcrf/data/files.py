@@ -32,7 +32,7 @@ STANDARD_INPUT = "standard input"
 
 # The encodings that editors and spreadsheets save. Rarer ones would only draw wrong guesses on small files.
 _ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("iso8859-2", "iso8859-7", "koi8-r", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
 )
@@ -87,8 +87,10 @@ def decode_stream(file: BinaryIO, name: str, encoding: str | None = None) -> Ite
 def _detect_encoding(file: BinaryIO, name: str) -> str:
     """Return chardet's answer for a seekable file, and rewind the file."""
     options: dict[str, Any] = {"include_encodings": _ENCODINGS, "no_match_encoding": "utf-8"}
-    encoding = chardet.detect(file.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES, **options)["encoding"] or "utf-8"
+    encoding = chardet.detect(file.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES, **options)["encoding"]
     file.seek(0)
+    if encoding in (None, "ascii"):
+        return "utf-8"
     if not encoding.lower().startswith("utf"):
         logger.warning("%s: read as %s (--encoding names another)", name, encoding)
     return encoding

@@ -9,21 +9,25 @@ from pathlib import Path
 from typing import Any, TypeAlias
 from uuid import uuid4
 
+import pandas as pd
 import pyarrow as pa
 from datasets import Dataset, DatasetDict, load_from_disk
 
-from ..messages import InputError, get_logger
+from ..messages import InputError, get_logger, summarized_warnings
+from ..models.splitter import Splitter
 from ..sources import is_hub_id
 from .conversion import Converted, convert_tags
 from .hub_datasets import download_dataset, report_dataset_errors
-from .readers.arrow import read_dataset
+from .readers.arrow import TABLE_TYPES, read_dataset
 from .readers.formats import read_file
+from .span_splitting import fit_to_spans, split_again
 from .splits import assign_splits, find_splits, split_of_name
-from .tagged import ReadOptions, TaggedText, UntaggedError
+from .splitter_fitting import spaces_of
+from .tagged import SPACE_COLUMN, ReadOptions, TaggedText, UntaggedError
 
 logger = get_logger(__name__)
 
-TaggedSource: TypeAlias = str | os.PathLike[str] | Dataset | Mapping[str, Dataset]
+TaggedSource: TypeAlias = str | os.PathLike[str] | Dataset | Mapping[str, Dataset] | pd.DataFrame | Sequence[Any]
 
 _SAMPLE_FOLDER = Path(__file__).parent / "sample"
 # The Hub's own `conll2003` is a loading script. This copy is Parquet, and marks the documents.
@@ -49,7 +53,7 @@ def load_tagged(
 
     Args:
         source: A file (which becomes `train`), a folder of splits, a data set's id on the Hub, `conll2003`, `sample`,
-            or a `Dataset` or `DatasetDict`.
+            a `Dataset`, a pandas `DataFrame` or a list of records; or a dict of such splits.
         encoding: The encoding of text files. By default it is detected.
         token_column: The column of the words: its name, or its number counted from 1 (from the end if negative).
         tag_column: The column of the tags, likewise.
@@ -64,6 +68,7 @@ def load_tagged(
     Returns:
         The splits `train`, `validation` and `test`, or those of them that exist. Their columns are `tokens`, `tags`
         (IOB2, or plain tags unchanged; None if unknown) and, where the source marks documents, `document_id`.
+        Where annotated text had its words cut at spans or given by the tool, `space_after` has a flag for each word.
 
     Raises:
         InputError: If the source cannot be read. The message names the file, the line and the cause.
@@ -71,7 +76,11 @@ def load_tagged(
     options = ReadOptions(
         encoding, token_column, tag_column, label_names, dataset_config, scheme, unknown_tag, revision, splits
     )
-    loaded = read_splits(source, options)
+    return to_datasets(read_splits(source, options))
+
+
+def to_datasets(loaded: Mapping[str, Sequence[Converted]]) -> DatasetDict:
+    """Return the result of `read_splits` as `load_tagged` does."""
     return DatasetDict({split: _to_dataset([part.text for part in parts]) for split, parts in loaded.items()})
 
 
@@ -88,9 +97,19 @@ def _gc_disabled() -> Iterator[None]:
 
 
 @_gc_disabled()
-def read_splits(source: TaggedSource, options: ReadOptions) -> dict[str, list[Converted]]:
-    """Return the files or tables of each split, with their formats, schemes and line numbers. See `load_tagged`."""
+@summarized_warnings()
+def read_splits(
+    source: TaggedSource, options: ReadOptions, splitter: Splitter | None = None
+) -> dict[str, list[Converted]]:
+    """Return the files or tables of each split, with their formats, schemes and line numbers. See `load_tagged`.
+
+    Texts with spans are split by `splitter`, or else by one that is fitted to the first split that is no test split.
+    """
     splits = _read_source(source, options)
+    if any(text.records for parts in splits.values() for text in parts):
+        first = min(splits, key=lambda split: (split != "train", split_of_name(split) == "test"))
+        splitter = splitter or fit_to_spans(splits[first])
+        splits = {split: [split_again(text, splitter) for text in parts] for split, parts in splits.items()}
     texts = [text for parts in splits.values() for text in parts]
     _check_tag_columns(texts)
     converted = iter(convert_tags(texts, options.label_names, options.scheme, options.unknown_tag))
@@ -133,6 +152,9 @@ def _to_dataset(texts: Sequence[TaggedText]) -> Dataset:
     }
     if documents := join_documents(texts):
         columns["document_id"] = pa.array(documents, pa.int64())
+    if any(text.spaces for text in texts):
+        spaces = [flags for text in texts for flags in spaces_of(text.words, text.spaces)]
+        columns[SPACE_COLUMN] = pa.array(spaces, pa.list_(pa.bool_()))
     # Without a fingerprint, `datasets` would hash the whole table to make one.
     return Dataset(pa.table(columns), fingerprint=uuid4().hex)
 
@@ -164,13 +186,12 @@ def _read_folder(folder: Path, options: ReadOptions) -> dict[str, list[TaggedTex
     return _read_parts(find_splits(folder, options.splits), partial(read_file, options=options), str)
 
 
-def _read_datasets(
-    data: Dataset | Mapping[str, Dataset], name: str, options: ReadOptions
-) -> dict[str, list[TaggedText]]:
-    if isinstance(data, Dataset):
+def _read_datasets(data: Any, name: str, options: ReadOptions) -> dict[str, list[TaggedText]]:
+    if isinstance(data, TABLE_TYPES):
         return {"train": [read_dataset(data, name, options)]}
-    if not (isinstance(data, Mapping) and data and all(isinstance(split, Dataset) for split in data.values())):
-        raise InputError(f"expected a path, a Hub id, a Dataset or a DatasetDict with splits, not {data!r:.60}")
+    if not (isinstance(data, Mapping) and data and all(isinstance(split, TABLE_TYPES) for split in data.values())):
+        forms = "a path, a Hub id, a Dataset, a DataFrame, a list of records, or a dict of such splits"
+        raise InputError(f"expected {forms}, not {data!r:.60}")
     datasets = {str(split): dataset for split, dataset in data.items()}
 
     def describe(split: str) -> str:

@@ -24,7 +24,7 @@ _SPLIT_PATTERNS = {
     }.items()
 }
 _NOT_DATA = re.compile(
-    r"^(\.|~\$|readme|licen[cs]e|cached_)|(~|\.(bak|html|ipynb|lock|log|md|pkl|pt|py|sh|yaml|yml))$", re.IGNORECASE
+    r"^(\.|~\$|readme|licen[cs]e|cached_)|(~|\.(bak|conf|html|ipynb|lock|log|md|pkl|pt|py|sh|yaml|yml))$", re.IGNORECASE
 )
 _SHARD_SUFFIX = re.compile(r"[-_.]\d+(-of-\d+.*)?\.parquet$")
 _MAX_LISTED_SPLITS = 40
@@ -98,6 +98,8 @@ def find_splits(folder: Path, requested: Mapping[str, str | Sequence[str]] | Non
     entries = _data_entries(folder)
     named = {split: [entry for entry in entries if split_of_name(entry.name) == split] for split in _SPLIT_PATTERNS}
     named = {split: paths for split, paths in named.items() if paths}
+    if not requested and sum(map(len, named.values())) < len(entries) and all(map(_is_document, entries)):
+        return {"train": entries}
     if not named and (folder / "data").is_dir():  # as in a Hub repository
         return find_splits(folder / "data", requested)
     if requested:
@@ -116,8 +118,20 @@ def find_splits(folder: Path, requested: Mapping[str, str | Sequence[str]] | Non
 
 def _data_entries(folder: Path) -> list[Path]:
     entries = {entry for entry in folder.iterdir() if not _NOT_DATA.search(entry.name)}
-    # A treebank has its raw text beside each CoNLL-U file.
-    return sorted(entries - {entry.with_suffix(".txt") for entry in entries if entry.suffix == ".conllu"})
+    # A treebank and brat have the raw text beside each file, and seq.in has its tags and the sentences' labels.
+    companions = {entry.with_suffix(".txt") for entry in entries if entry.suffix in (".conllu", ".ann")}
+    for entry in entries:
+        if entry.name.endswith("seq.in"):
+            companions |= {entry.with_suffix(".out"), entry.with_name(entry.name.removesuffix("seq.in") + "label")}
+    return sorted(entries - companions)
+
+
+def _is_document(entry: Path) -> bool:
+    """Return whether a file is of a format that has one file for each document."""
+    if entry.suffix == ".tsv" and entry.is_file():
+        with entry.open("rb") as file:
+            return b"#FORMAT=WebAnno" in file.read(40)
+    return entry.suffix == ".ann"
 
 
 def _entries_named(folder: Path, name: str) -> list[Path]:

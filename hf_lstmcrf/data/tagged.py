@@ -1,11 +1,14 @@
 """The input and the output of every reader of tagged data, and the usual names of columns."""
 
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..messages import InputError
+from ..messages import InputError, get_logger
+
+logger = get_logger(__name__)
 
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_SENTENCE_WORDS = 100_000
@@ -17,6 +20,7 @@ WORD_COLUMNS = ("tokens", "words", "token", "word", "form", "text", "sentence", 
 POS_COLUMNS = ("upos", "pos_tags", "pos_tag", "pos", "xpos")
 TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner_tag", "ner", "tag", "label", "bio", "iob", "entity", *POS_COLUMNS)
 DOCUMENT_COLUMNS = ("document_id", "doc_id")
+SPACE_COLUMN = "space_after"
 GOLD_COLUMN = re.compile(r"(.+_)?(gold|true|truth|references)(_.+)?", re.IGNORECASE)
 PREDICTED_COLUMN = re.compile(r"(.+_)?(pred|preds|predict(ed|ions?)|guess)(_.+)?", re.IGNORECASE)
 
@@ -40,6 +44,63 @@ def list_names(names: Iterable[object], limit: int = 10) -> str:
     """Return the first names with commas between them, and a count of the others, for a message."""
     spelled = list(map(str, names))
     return ", ".join(spelled[:limit]) + (f" and {len(spelled) - limit:,} more" if spelled[limit:] else "")
+
+
+class Notes:
+    """Collects what a reader changes or leaves out, to give one warning for each reason.
+
+    Attributes:
+        line: The line or row that is being read.
+        lines_by_reason: Where each reason came up.
+    """
+
+    def __init__(self, name: str, has_lines: bool = True) -> None:
+        self.name, self.has_lines, self.line = name, has_lines, 0
+        self.lines_by_reason: dict[str, list[int]] = defaultdict(list)
+
+    def __call__(self, reason: str) -> None:
+        """Note something about the present line."""
+        self.lines_by_reason[reason].append(self.line)
+
+    def error(self, cause: object) -> InputError:
+        """Return an error at the present line."""
+        return InputError(f"{format_location(self.name, self.line, is_line=self.has_lines)}: {cause}")
+
+    def warn(self) -> None:
+        """Log each reason with its first place and its count."""
+        for reason, lines in self.lines_by_reason.items():
+            place = format_location(self.name, lines[0], is_line=self.has_lines)
+            logger.warning("%s: %s (%d in all)", place, reason, len(lines))
+
+
+class CharSpan(NamedTuple):
+    """A range of characters. A `label` of None is unknown. `quote` is the text that the tool recorded, if any."""
+
+    start: int
+    end: int
+    label: str | None
+    quote: str | None = None
+
+
+@dataclass
+class SpanRecord:
+    """An annotated text.
+
+    Attributes:
+        text: The text.
+        spans: Its spans.
+        line: Its line or row in the source.
+        words: The offsets of the words that the annotator saw, if the source has them.
+        sentence_starts: The offset of each sentence, if the source has them.
+        document: The source's id for the document, if several records can make one.
+    """
+
+    text: str
+    spans: list[CharSpan]
+    line: int
+    words: list[tuple[int, int]] | None = None
+    sentence_starts: list[int] | None = None
+    document: str | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +133,8 @@ class TaggedText:
         documents: For each sentence, its document, counted from 0; None if the source marks no documents.
         other_tag_columns: The other columns that could hold the tags.
         has_lines: False if `line_numbers` count rows from 0, because the source has no lines.
+        records: The annotated texts that the sentences were cut from, if any.
+        spaces: For those, whether white space follows each word. None if the default splitter gives the same words.
     """
 
     name: str
@@ -84,6 +147,8 @@ class TaggedText:
     documents: list[int] | None = None
     other_tag_columns: Sequence[str] = ()
     has_lines: bool = True
+    records: list[SpanRecord] | None = None
+    spaces: list[list[bool]] | None = None
 
     def __post_init__(self) -> None:
         if not self.words:

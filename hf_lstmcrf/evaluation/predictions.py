@@ -9,9 +9,11 @@ from pathlib import Path
 
 from ..data.conversion import Converted, convert_tags
 from ..data.readers.formats import read_file
+from ..data.span_splitting import split_records
 from ..data.tagged import GOLD_COLUMN, POS_COLUMNS, PREDICTED_COLUMN, ReadOptions, TaggedText
 from ..data.tags import PLAIN, parse_tag
 from ..messages import InputError, get_logger
+from ..models.splitter import Splitter
 
 logger = get_logger(__name__)
 
@@ -82,6 +84,24 @@ def read_gold_and_predictions(
     logger.warning("%s: the gold tags are column %s", path, gold_text.tag_column)
     (gold,) = convert_tags([gold_text], options.label_names, options.scheme, options.unknown_tag)
     return gold, _convert_predictions(predicted_text, gold, options, scheme)
+
+
+def split_alike(gold: list[Converted], predicted: Converted) -> tuple[list[Converted], Converted]:
+    """Return gold and predicted spans of the same texts with the same words, which are cut at the edges of both."""
+    gold_records = [record for part in gold for record in part.text.records or ()]
+    records = predicted.text.records
+    if not records or [record.text for record in records] != [record.text for record in gold_records]:
+        return gold, predicted
+    # The gold data's own words and sentences count for both.
+    records = [
+        replace(right, spans=ours.spans, line=ours.line) for right, ours in zip(gold_records, records, strict=True)
+    ]
+    texts = (
+        replace(gold[0].text, **split_records(gold_records, Splitter(), records)),
+        replace(predicted.text, **split_records(records, Splitter(), gold_records)),
+    )
+    (gold_part,), (predicted,) = (convert_tags([text]) for text in texts)
+    return [gold_part], predicted
 
 
 def check_same_words(gold: Sequence[TaggedText], predicted: TaggedText) -> None:

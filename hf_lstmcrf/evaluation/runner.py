@@ -14,11 +14,12 @@ from ..data.tagged import ReadOptions
 from ..data.tags import PLAIN, parse_scheme
 from ..messages import InputError, get_logger
 from ..models.schemes import marks_spans
+from ..models.splitter import Splitter
 from ..sources import name_source
 from ..tagging.tagger import Tagger
 from ..tagging.token_classifier import PretrainedClassifier
 from .model_scores import Probabilities, compare_model
-from .predictions import check_same_words, read_gold_and_predictions, read_predictions
+from .predictions import check_same_words, read_gold_and_predictions, read_predictions, split_alike
 from .scores import Comparison, compare
 
 logger = get_logger(__name__)
@@ -117,7 +118,8 @@ def evaluate_tagger(
     labels = tagger.model.config.label_names if isinstance(tagger, Tagger) else labels_for(tagger.labels)
     if not marks_spans(labels) and not options.scheme:
         options = replace(options, scheme=PLAIN)
-    gold, training = _read_gold(data, split, train_data, options)
+    splitter = tagger.tokenizer.splitter if isinstance(tagger, Tagger) else None
+    gold, training = _read_gold(data, split, train_data, options, splitter)
     check_tags({tag for part in gold.parts for tags in part.text.tags for tag in tags if tag}, labels, data)
     documents = gold.documents if use_context else None
     comparison = compare_model(
@@ -172,7 +174,8 @@ def evaluate_predictions(
     else:
         gold, training = _read_gold(data, split, train_data, options)
         predicted = read_predictions(path, gold.parts[0], options, predicted_column, predicted_scheme)
-        check_same_words([part.text for part in gold.parts], predicted.text)
+    gold.parts, predicted = split_alike(gold.parts, predicted)
+    check_same_words([part.text for part in gold.parts], predicted.text)
     comparison = compare(
         gold.tags,
         predicted.written,
@@ -189,10 +192,10 @@ def _scoring_scheme(gold: LoadedSplit, options: ReadOptions) -> str | None:
 
 
 def _read_gold(
-    data: str, split: str | None, train_data: str | None, options: ReadOptions
+    data: str, split: str | None, train_data: str | None, options: ReadOptions, splitter: Splitter | None = None
 ) -> tuple[LoadedSplit, LoadedSplit | None]:
     """Return the split to score, and the training data if there is any besides."""
-    splits = read_splits(data, options)
+    splits = read_splits(data, options, splitter)
     only_split = list(splits) if len(splits) == 1 else []
     candidates = [split, split_of_name(split)] if split else ["test", "validation", *only_split]
     chosen = next((name for name in candidates if name and name in splits), None)

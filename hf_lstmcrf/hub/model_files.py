@@ -9,7 +9,7 @@ from typing import Any, Self
 from zlib import crc32
 
 from ..models.pretrained import fingerprint
-from ..models.word_ids import SUBWORDS_NAME
+from ..models.word_ids import CUTS_KEY, SUBWORDS_NAME
 
 CONFIG_NAME, PLOT_NAME = "config.json", "training.svg"
 # A card takes the first of these names that none of the user's files has.
@@ -36,7 +36,8 @@ _EXPORT = {
     f"{_EXPORT_PACKAGE}/{SUBWORDS_NAME}",
     f"{_EXPORT_PACKAGE}/__init__.py",
     f"{_EXPORT_PACKAGE}/requirements.txt",
-    f"{_EXPORT_PACKAGE}/splitter.py",  # in exports of 0.2.0
+    f"{_EXPORT_PACKAGE}/splitter.py",
+    f"{_EXPORT_PACKAGE}/{CUTS_KEY}.json",
 }
 _PLOT_MARK = "<title>Training loss"
 

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from .ops import to_array
-from .word_ids import CHAR_WIDTH, HASH_MULTIPLIERS, index_words
+from .splitter import index_words
+from .word_ids import CHAR_WIDTH, HASH_MULTIPLIERS
 
 
 class Packing:

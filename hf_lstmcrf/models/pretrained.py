@@ -16,7 +16,7 @@ from huggingface_hub import HfApi, try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers import PreTrainedConfig, PreTrainedModel
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _PUSH_OPTIONS = ("repo_id", "tokenizer", "commit_message", "private", "token", "revision", "create_pr")
 

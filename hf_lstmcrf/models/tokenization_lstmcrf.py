@@ -3,20 +3,23 @@
 import copy
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, pairwise
+from functools import cached_property
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from tokenizers import Encoding, Regex, Tokenizer, models, pre_tokenizers
+from tokenizers import Encoding, NormalizedString, Tokenizer, models
+from tokenizers.pre_tokenizers import PreTokenizer
 from transformers import BatchEncoding, TokenizersBackend
 from transformers.utils import cached_file, is_torch_tensor, to_py_obj
 
 from .pretrained import PrivatePushMixin, hub_options
-from .splitter import WORD_PATTERN, sentence_starts
+from .splitter import WORD_PATTERN, Splitter, index_words, replace_surrogates
 from .word_ids import (
     CHAR_WIDTH,
+    CUTS_KEY,
     PAD,
     PAD_ID,
     PIECE_WIDTH,
@@ -25,9 +28,7 @@ from .word_ids import (
     UNK_ID,
     SubwordTokenizer,
     encode_words,
-    index_words,
     read_subword_tokenizers,
-    replace_surrogates,
     write_subword_tokenizers,
 )
 
@@ -59,13 +60,16 @@ class LstmCrfTokenizer(PrivatePushMixin, _SubwordFileMixin, TokenizersBackend):
 
     @classmethod
     def from_words(
-        cls, words: Iterable[str], pattern: str = WORD_PATTERN, subword_tokenizers: Sequence[SubwordTokenizer] = ()
+        cls,
+        words: Iterable[str],
+        pattern: str | Splitter = WORD_PATTERN,
+        subword_tokenizers: Sequence[SubwordTokenizer] = (),
     ) -> Self:
         """Build a tokenizer.
 
         Args:
             words: The vocabulary, which follows the padding and unknown tokens. Repeats are ignored.
-            pattern: A regular expression that matches each word of a raw text, and no space.
+            pattern: A regular expression that matches each word of a raw text, or a whole splitter.
             subword_tokenizers: The tokenizers of the model's subword vectors, if it has any.
 
         Returns:
@@ -75,8 +79,11 @@ class LstmCrfTokenizer(PrivatePushMixin, _SubwordFileMixin, TokenizersBackend):
         # No piece starts with this prefix, so WordPiece keeps words whole. With WordLevel the pipeline would
         # take a word that touches the one before it for a subword.
         backend = Tokenizer(models.WordPiece(vocabulary, unk_token=UNK, continuing_subword_prefix="\n"))
-        backend.pre_tokenizer = pre_tokenizers.Split(Regex(pattern), "removed", invert=True)
-        options = {"model_input_names": [*cls.model_input_names, "piece_ids"]} if subword_tokenizers else {}
+        splitter = Splitter(pattern) if isinstance(pattern, str) else pattern
+        backend.pre_tokenizer = splitter.pre_tokenizer
+        options: dict[str, Any] = {CUTS_KEY: splitter.cuts} if splitter.cuts else {}
+        if subword_tokenizers:
+            options["model_input_names"] = [*cls.model_input_names, "piece_ids"]
         tokenizer = cls(tokenizer_object=backend, pad_token=PAD, unk_token=UNK, split_special_tokens=True, **options)
         tokenizer.subword_tokenizers = tuple(subword_tokenizers)
         return tokenizer
@@ -118,6 +125,11 @@ class LstmCrfTokenizer(PrivatePushMixin, _SubwordFileMixin, TokenizersBackend):
             digest.update(Tokenizer(backend.model).decode(ids).encode())
         return digest.hexdigest()[:16]
 
+    @cached_property
+    def splitter(self) -> Splitter:
+        """What splits raw text into sentences and words."""
+        return Splitter(self.backend_tokenizer.pre_tokenizer, self.init_kwargs.get(CUTS_KEY))
+
     def split_words(self, text: str) -> list[tuple[str, tuple[int, int]]]:
         """Split a text into words.
 
@@ -127,7 +139,7 @@ class LstmCrfTokenizer(PrivatePushMixin, _SubwordFileMixin, TokenizersBackend):
         Returns:
             Each word as `(word, (start, end))`.
         """
-        return self.backend_tokenizer.pre_tokenizer.pre_tokenize_str(replace_surrogates(text))
+        return self.splitter.words(text)
 
     def encode_words(self, words: Sequence[str]) -> dict[str, np.ndarray]:
         """Encode words, without padding.
@@ -156,13 +168,18 @@ class LstmCrfTokenizer(PrivatePushMixin, _SubwordFileMixin, TokenizersBackend):
         # word, and no other thread changes its padding.
         local = copy.copy(self)
         local._tokenizer = Tokenizer(self.backend_tokenizer.model)
-        backend_input = texts
         if is_split_into_words:
             backend_input = [[word or " " for word in words] for words in texts]  # "" would give no token
         else:
-            local.backend_tokenizer.pre_tokenizer = self.backend_tokenizer.pre_tokenizer
+            backend_input = list(map(replace_surrogates, texts))
+            split = _SplitTexts(self.splitter, backend_input)
+            local.backend_tokenizer.pre_tokenizer = PreTokenizer.custom(split)
         batch = TokenizersBackend._encode_plus(local, backend_input, is_split_into_words=is_split_into_words, **options)
         self._add_inputs(batch, texts, is_split_into_words, as_arrays=bool(tensor_type))
+        if not is_split_into_words:
+            rows = zip(batch.get("overflow_to_sample_mapping", range(len(texts))), batch.encodings, strict=True)
+            batch["position_ids"] = [split.position_ids(index, encoding) for index, encoding in rows]
+            batch["document_ids"] = [encoding.attention_mask for encoding in batch.encodings]
 
         if tensor_type:
             if "offset_mapping" in batch:  # an empty text must keep the last axis, or the pipeline cannot batch it
@@ -189,9 +206,6 @@ class LstmCrfTokenizer(PrivatePushMixin, _SubwordFileMixin, TokenizersBackend):
             flat = np.zeros((len(is_word), *ids.shape[1:]), np.int64)
             flat[is_word] = ids[index]
             batch[name] = [row if as_arrays else row.tolist() for row in np.split(flat, row_bounds)]
-        if not is_split_into_words:
-            batch["position_ids"] = list(map(_position_ids, row_texts, batch.encodings))
-            batch["document_ids"] = [encoding.attention_mask for encoding in batch.encodings]
 
     def pad(
         self,
@@ -237,10 +251,34 @@ class LstmCrfTokenizer(PrivatePushMixin, _SubwordFileMixin, TokenizersBackend):
         return batch.convert_to_tensors(tensor_type)
 
 
-def _position_ids(text: str, encoding: Encoding) -> list[int]:
-    """Return each token's position in its sentence, and 0 for padding."""
-    mask = encoding.attention_mask
-    word_starts = [start for (start, _), is_word in zip(encoding.offsets, mask, strict=True) if is_word]
-    bounds = [*sentence_starts(text, word_starts), len(word_starts)]
-    positions = chain.from_iterable(range(end - start) for start, end in pairwise(bounds))
-    return [next(positions) if is_word else 0 for is_word in mask]
+class _SplitTexts:
+    """A splitter's result for some texts, as a pre-tokenizer. Through it the backend's offsets are the splitter's."""
+
+    def __init__(self, splitter: Splitter, texts: list[str]) -> None:
+        offsets: list[list[tuple[int, int]]] = [[] for _ in texts]
+        self._first_words: list[set[int]] = [set() for _ in texts]
+        for index, _, starts, ends in splitter(texts):
+            self._first_words[index].add(len(offsets[index]))
+            offsets[index] += zip(starts, ends, strict=True)
+        self._offsets = dict(zip(texts, offsets, strict=True))
+
+    def pre_tokenize(self, text: Any) -> None:
+        text.split(lambda _, whole: _slices(whole, self._offsets[str(whole)], 0))
+
+    def position_ids(self, index: int, encoding: Encoding) -> list[int]:
+        """Return each token's position in its sentence, and 0 for padding. `encoding` may be a window of its text."""
+        positions, position = [], -1
+        for word in encoding.word_ids:
+            position = -1 if word is None else 0 if word in self._first_words[index] else position + 1
+            positions.append(max(position, 0))
+        return positions
+
+
+def _slices(text: NormalizedString, offsets: list[tuple[int, int]], origin: int) -> list[NormalizedString]:
+    """Return the parts at `offsets` of a text that starts at `origin`. Slicing is linear, so a long text is halved."""
+    if len(offsets) <= 32:
+        return [text[start - origin : end - origin] for start, end in offsets]
+    halves = offsets[: len(offsets) // 2], offsets[len(offsets) // 2 :]
+    return [
+        part for half in halves for part in _slices(text[half[0][0] - origin : half[-1][1] - origin], half, half[0][0])
+    ]

@@ -7,15 +7,16 @@ import json
 import re
 import unicodedata
 from array import array
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from string import ascii_letters
 
 import numpy as np
 from tokenizers import Tokenizer
+
+from .splitter import LINE_END_HYPHEN, Splitter, TextSentence, clean_text, index_words, replace_surrogates
 
 PAD, UNK = "[PAD]", "[UNK]"
 PAD_ID, UNK_ID = 0, 1
@@ -36,17 +37,16 @@ HASH_MULTIPLIERS = np.random.RandomState(0).randint(0, 2**62, CHAR_WIDTH + 1, np
 PIECE_WIDTH = 12
 # A JSON list of those tokenizers, each as in a tokenizer.json.
 SUBWORDS_NAME = "subword_tokenizers.json"
+# The key of a splitter's `cuts` in tokenizer_config.json, and the stem of their file in an ONNX export.
+CUTS_KEY = "word_cuts"
 _MAX_CACHED_WORDS = 100_000
 _PROBE = "aB" + ascii_letters
 
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"", "\xad")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_HYPHENATED = re.compile(f"[-‐‑]{LINE_END_HYPHEN}")
+# A word without any of these has no markup.
+_MARKUP_HINT = re.compile(r"[\n\r;<\x1b‐‑]")
 _DIGIT = re.compile(r"\d")
-
-
-def replace_surrogates(text: str) -> str:
-    """Return `text` with U+FFFD for each lone surrogate, which JSON allows but the tokenizers library refuses."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def normalize_word(word: str) -> str:
@@ -60,11 +60,17 @@ def fold_word(word: str) -> str:
     return lower if lower.isalpha() else _DIGIT.sub("0", lower)
 
 
-def index_words(words: Iterable[str]) -> tuple[list[str], np.ndarray]:
-    """Return the distinct words in the order of their first occurrence, and each word's index among them."""
-    indices: dict[str, int] = defaultdict(count().__next__)
-    index = np.fromiter(map(indices.__getitem__, words), np.int64)
-    return list(indices), index
+def _without_markup(word: str, lookup: Callable[[str], int | None]) -> str:
+    """Return a word as `clean_text` spells it. The vocabulary decides whether a hyphen at a line's end stays."""
+    if len(parts := _HYPHENATED.split(word)) > 1:
+        parts = [clean_text(part)[0] for part in parts]
+        for spelling in ("".join(parts), "-".join(parts)):
+            if lookup(spelling) or lookup(spelling.lower()):
+                return spelling
+        if all(len(part) > 3 and lookup(part.lower()) for part in parts):  # Moscow-based
+            return "-".join(parts)
+    cleaned = clean_text(word)[0].strip()
+    return cleaned if len(cleaned.split()) == 1 else word
 
 
 def _word_shape(word: str) -> int:
@@ -201,12 +207,19 @@ def encode_words(
     words, lookup = [word if word.isascii() else replace_surrogates(word) for word in words], tokenizer.token_to_id
     # Padding has id 0, so `or` also turns the word "[PAD]" into an unknown one.
     input_ids = [lookup(word) or UNK_ID for word in words]
+    exact_ids = input_ids
+    if _MARKUP_HINT.search("".join(words)):
+        words = [_without_markup(word, lookup) if _MARKUP_HINT.search(word) else word for word in words]
+        exact_ids = [
+            exact_id if exact_id != UNK_ID else lookup(word) or UNK_ID
+            for word, exact_id in zip(words, input_ids, strict=True)
+        ]
     words = [word if word.isascii() else normalize_word(word) for word in words]
     # An added token has no trained vector, so its own id is the last choice.
     base_size, lookup = tokenizer.get_vocab_size(with_added_tokens=False), tokenizer.model.token_to_id
     vector_ids = [
         exact_id if UNK_ID < exact_id < base_size else lookup(word.lower()) or lookup(fold_word(word)) or exact_id
-        for word, exact_id in zip(words, input_ids, strict=True)
+        for word, exact_id in zip(words, exact_ids, strict=True)
     ]
     return {
         "input_ids": np.array(input_ids, np.int64),
@@ -230,6 +243,25 @@ def _exported_subword_tokenizers() -> tuple[SubwordTokenizer, ...]:
     """Return those that an export keeps beside its copy of this file."""
     file = Path(__file__).with_name(SUBWORDS_NAME)
     return read_subword_tokenizers(file) if file.exists() else ()
+
+
+@cache
+def _exported_cuts() -> dict[str, float]:
+    """Return the splitter's cuts that an export keeps beside its copy of this file."""
+    return json.loads(Path(__file__).with_name(f"{CUTS_KEY}.json").read_bytes())
+
+
+def split(tokenizer: Tokenizer, texts: Sequence[str]) -> Iterator[TextSentence]:
+    """Split raw texts as `Tagger` does, for an exported ONNX graph.
+
+    Args:
+        tokenizer: The export's `tokenizer.json`, loaded by the tokenizers library.
+        texts: The texts.
+
+    Returns:
+        Their sentences, each with the index of its `text`, its `words`, and their offsets as `starts` and `ends`.
+    """
+    return Splitter(tokenizer.pre_tokenizer, _exported_cuts())(texts)
 
 
 def encode(tokenizer: Tokenizer, sentences: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:

@@ -12,13 +12,13 @@ import numpy as np
 import torch
 
 from ..messages import InputError
-from ..models import word_ids
+from ..models import splitter, word_ids
 from ..models.crf import IMPOSSIBLE, ChainScores
 from ..models.encoder import VECTOR_RMS, FrozenTable
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.ops import to_array
 from ..models.schemes import IGNORE_INDEX
-from ..models.word_ids import CHAR_WIDTH, PIECE_WIDTH, SUBWORDS_NAME, UNK_ID, write_subword_tokenizers
+from ..models.word_ids import CHAR_WIDTH, CUTS_KEY, PIECE_WIDTH, SUBWORDS_NAME, UNK_ID, write_subword_tokenizers
 from .tagger import Tagger
 
 if TYPE_CHECKING:
@@ -50,6 +50,8 @@ def export(tagger: Tagger, folder: Path) -> None:
     (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n", "utf-8")
     (package := folder / "lstmcrf_inputs").mkdir()
     copyfile(word_ids.__file__, package / "__init__.py")
+    copyfile(splitter.__file__, package / "splitter.py")
+    (package / f"{CUTS_KEY}.json").write_text(json.dumps(tagger.tokenizer.splitter.cuts), "utf-8")
     if subword_tokenizers := tagger.tokenizer.subword_tokenizers:
         write_subword_tokenizers(package / SUBWORDS_NAME, subword_tokenizers)
     # Inside the package, where it cannot take the place of a project's own requirements.txt.

@@ -1,7 +1,6 @@
 """`Tagger`: tagging texts and words with a trained model."""
 
 import hashlib
-import pickle
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple, Self, TypedDict
 
 import torch
 
+from ..chunks import CHARACTERS_PER_CHUNK, document_chunks, in_chunks, words_per_chunk
 from ..data.tagged import number_documents
 from ..messages import InputError
 from ..models.batch import has_other_sentences
@@ -19,10 +19,8 @@ from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.pretrained import fingerprint
 from ..models.schemes import Span
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
-from .chunks import CHARACTERS_PER_CHUNK, document_chunks, in_chunks, words_per_chunk
 from .highlight import Results, TextEntities
 from .lattice import Lattice, fit_temperature
-from .raw_text import split_texts
 
 Sentences = Iterable[Sequence[str]]
 Tags = Iterable[Sequence[str | None]]
@@ -123,7 +121,7 @@ class Tagger:
         texts = list(map(_require_text, _require_rows(texts, "a list of texts")))
         results = Results(TextEntities(text=text) for text in texts)
         for indices in in_chunks(range(len(texts)), CHARACTERS_PER_CHUNK, lambda index: len(texts[index])):
-            sentences = list(split_texts(self.tokenizer, texts[indices[0] : indices[-1] + 1]))
+            sentences = list(self.tokenizer.splitter(texts[indices[0] : indices[-1] + 1]))
             words = [sentence.words for sentence in sentences]
             documents = [sentence.text for sentence in sentences] if context and len(sentences) > 1 else None
             all_spans = self.find_spans(words, documents=documents, recall_bias=recall_bias)
@@ -148,7 +146,7 @@ class Tagger:
         Raises:
             TypeError: If `text` is not a string.
         """
-        sentences = split_texts(self.tokenizer, [_require_text(text)])
+        sentences = self.tokenizer.splitter([_require_text(text)])
         return [Sentence(tuple(words), tuple(zip(starts, ends, strict=True))) for _, words, starts, ends in sentences]
 
     def uses_context(self, documents: Documents) -> bool:
@@ -322,7 +320,7 @@ class Tagger:
         """Return the model's fingerprint, followed by a hash of everything else that the results depend on."""
         tokenizer = self.tokenizer
         settings = repr((self.model.temperature, tokenizer.vocab_hash(), tokenizer.get_added_vocab())).encode()
-        word_pattern = pickle.dumps(tokenizer.backend_tokenizer.pre_tokenizer)
+        word_pattern = repr(tokenizer.splitter.settings()).encode()
         return fingerprint(self.model) + hashlib.sha256(settings + word_pattern).hexdigest()[:16]
 
 

@@ -12,12 +12,12 @@ import torch
 from tqdm.auto import tqdm
 from transformers import AutoModelForTokenClassification, AutoTokenizer, BatchEncoding, PreTrainedConfig, logging
 
+from ..chunks import in_chunks
 from ..data.tags import BARE, PREFIXED, classify_tags, parse_tag, prefix_bare_type
 from ..messages import InputError
 from ..models.configuration_lstmcrf import is_tagger
 from ..models.pretrained import check_model_path
 from ..models.schemes import OUTSIDE, join_tag
-from .chunks import in_chunks
 
 SentenceList = Sequence[Sequence[str]]
 

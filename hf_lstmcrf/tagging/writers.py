@@ -13,7 +13,6 @@ from ..messages import CONTROLS, escape_controls
 from ..models.schemes import find_spans, marks_spans
 from .highlight import STYLE, highlight_text, paragraph_html
 from .lattice import word_spans
-from .raw_text import split_texts
 from .streams import FieldNames, InputItem
 from .tagger import Tagger
 
@@ -50,7 +49,7 @@ class OutputFormatter:
         context: Whether to use document context.
         recall_bias: As for `Tagger`.
         in_terminal: Whether the output goes to a terminal, where even a column file's own lines are escaped.
-        colour: Whether `text` highlights entities with colours, in index of brackets.
+        colour: Whether `text` highlights entities with colours, in place of brackets.
     """
 
     tagger: Tagger
@@ -108,7 +107,7 @@ class OutputFormatter:
     def _split_sentences(self, items: list[InputItem]) -> Iterator[_ItemSentence]:
         """Yield the sentences of the items. Texts are split, and lists of words are one sentence each."""
         texts, split = [item.content if isinstance(item.content, str) else "" for item in items], defaultdict(list)
-        for sentence in split_texts(self.tagger.tokenizer, texts):
+        for sentence in self.tagger.tokenizer.splitter(texts):
             split[sentence.text].append(sentence.words)
         for index, (item, document) in enumerate(_number_document_runs(items)):
             for words in split[index] if isinstance(item.content, str) else [item.content]:

@@ -13,11 +13,13 @@ from transformers import PrinterCallback, TrainerCallback, TrainingArguments, se
 from transformers.utils import logging as transformers_logging
 
 from ..data.labels import check_labels, distinct_tags, label_names
-from ..data.loading import TaggedSource, load_tagged
+from ..data.loading import TaggedSource, load_tagged, read_splits, to_datasets
 from ..data.plain_text import TextReader
 from ..data.splits import hold_out
+from ..data.splitter_fitting import splitter_for
 from ..data.tagged import ReadOptions
 from ..evaluation import terminal
+from ..evaluation.raw_text import describe_raw_text_gap
 from ..hub.cards import card_file, card_title, tagger_card
 from ..hub.model_files import PLOT_NAME
 from ..hub.output import claim_output, replacing
@@ -27,7 +29,7 @@ from ..messages import InputError, get_logger
 from ..models.schemes import OUTSIDE, marks_spans
 from ..sources import NamedSource, name_source
 from ..tagging.tagger import Tagger
-from .building import adapt_tagger, build_from_sentences
+from .building import adapt_tagger, build_from_sentences, build_tagger
 from .callbacks import AVERAGE_NAME, ProgressOnStderr, metric_name
 from .checkpoints import checkpoint_root, last_complete_checkpoint, remove_checkpoints, run_key
 from .distillation import Distillation
@@ -179,6 +181,8 @@ def train_tagger(
             terminal.print_scores(last.scores)
         if print_scores and distillation:
             distillation.print_comparison(tagger, output, splits[last.name], last)
+        if data is not None and (gap := describe_raw_text_gap(tagger, splits["validation"][:])):
+            logger.warning(gap)
         if repo is not None:
             push_folder(type(model), output, repo, public)
         if not (vectors or teacher or base) and sum(lengths) < _SMALL_DATA:
@@ -199,15 +203,15 @@ def _new_model(
 ) -> tuple[Any, Any]:
     """Return a new model and its tokenizer. With a teacher, `corpus` is for it to label, and not for skip-gram."""
     if distillation is None:
-        return build_from_sentences(train[:]["tokens"], label_names(train), vectors, corpus, **config)  # type: ignore[index]
+        return build_tagger(train, vectors, corpus=corpus, **config)
     teacher, gold = distillation.teacher, [] if train is None else train[:]["tokens"]
-    sentences, config = gold or distillation.sentences, config | {"word_pattern": distillation.word_pattern}
+    sentences, given = gold or distillation.sentences, (teacher.labels, distillation.splitter)
     if vectors:
-        return build_from_sentences(sentences, teacher.labels, vectors, (), **config)
+        return build_from_sentences(sentences, *given, vectors, (), **config)
     if teacher.is_transformer:  # with no table of whole words, there is room to learn the teacher's words too
-        return build_from_sentences([*gold, *distillation.sentences], teacher.labels, [teacher.name], (), **config)
+        return build_from_sentences([*gold, *distillation.sentences], *given, [teacher.name], (), **config)
     # A tagger's own tables are reduced and quantized, so its student gets skip-gram vectors of the corpus.
-    model, tokenizer = build_from_sentences(sentences, teacher.labels, (), [distillation.all_sentences()], **config)
+    model, tokenizer = build_from_sentences(sentences, *given, (), [distillation.all_sentences()], **config)
     model.config.lineage["vectors"]["files"] = [name_source(source)["name"] for source in corpus]
     return model, tokenizer
 
@@ -237,7 +241,7 @@ def _load_splits(
     if "train" not in splits:
         raise InputError(f"the data has no training split, only: {', '.join(splits)}")
     if validation is not None:
-        given = load_tagged(validation, **vars(options))
+        given = to_datasets(read_splits(validation, options, splitter_for(splits["train"][:])))
         if len(given) > 1 and "validation" not in given:
             raise InputError(f"{validation} has several splits, and none is a validation split")
         splits["validation"] = given.get("validation", next(iter(given.values())))

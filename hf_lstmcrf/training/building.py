@@ -14,11 +14,12 @@ from torch import nn
 
 from ..data.labels import label_names
 from ..data.plain_text import TextSource
+from ..data.splitter_fitting import splitter_for
 from ..hub.cards import record_base, record_vectors
 from ..messages import InputError, get_logger
 from ..models.configuration_lstmcrf import LstmCrfConfig
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
-from ..models.splitter import fit_word_pattern
+from ..models.splitter import Splitter
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.word_ids import UNK_ID
 from ..tagging.tagger import Tagger
@@ -63,29 +64,27 @@ def build_tagger(
         TypeError: If `config` has an unknown name.
     """
     corpus = [corpus] if isinstance(corpus, str | PathLike) else corpus
-    return build_from_sentences(train[:]["tokens"], label_names(train), vectors, corpus, max_words=max_words, **config)
+    columns, config = train[:], config | {"max_words": max_words}
+    return build_from_sentences(columns["tokens"], label_names(train), splitter_for(columns), vectors, corpus, **config)
 
 
 def build_from_sentences(
     sentences: Sequence[Sequence[str]],
     labels: Sequence[str],
+    splitter: Splitter,
     vectors: VectorSource | Sequence[VectorSource] | None,
     corpus: Sequence[TextSource],
     *,
     max_words: int,
-    word_pattern: str | None = None,
     **config: Any,
 ) -> tuple[LstmCrfForTokenClassification, LstmCrfTokenizer]:
-    """Do the work of `build_tagger`, for sentences whose tags need not be known yet.
-
-    `word_pattern` is the one that split the sentences. By default one is fitted to them.
-    """
+    """Do the work of `build_tagger`, for sentences whose tags need not be known yet."""
     if unknown := sorted(set(config) - {field.name for field in fields(LstmCrfConfig)}):
         raise TypeError(f"LstmCrfConfig has no setting {', '.join(unknown)}")
     counts, given = Counter(chain.from_iterable(sentences)), list_sources(vectors)
     sources: list[tuple[Any, Any]] = [(load_source(source, counts, max_words), source) for source in given]
     if corpus or not given:
-        sources.append((train_skipgram(sentences, corpus), None))
+        sources.append((train_skipgram(sentences, corpus, splitter), None))
     tables = EmbeddingTables([model for model, _ in sources], counts, max_words)
     if config.get("train_vectors") and not tables.word_vectors.shape[1]:
         raise InputError("--train-vectors needs vectors of whole words: subword vectors stay frozen")
@@ -99,8 +98,7 @@ def build_from_sentences(
     if model.encoder.pieces is not None:
         model.encoder.pieces.assign(tables.piece_vectors)
     record_vectors(model, sources)
-    word_pattern = word_pattern or fit_word_pattern(counts)
-    model.tokenizer = LstmCrfTokenizer.from_words(tables.words, word_pattern, tables.subword_tokenizers)
+    model.tokenizer = LstmCrfTokenizer.from_words(tables.words, splitter, tables.subword_tokenizers)
     return model, model.tokenizer
 
 
@@ -151,13 +149,8 @@ def adapt_tagger(
         learned_rows = rows[: len(learned)].masked_fill(rows[: len(learned)] >= table.num_embeddings, UNK_ID)
         model.encoder.learned = nn.Embedding.from_pretrained(table.weight.detach()[learned_rows], freeze=False)
     model.config.learned_words = len(learned)
-    model.tokenizer = LstmCrfTokenizer.from_words(words, fit_word_pattern(counts), old_tokenizer.subword_tokenizers)
-    if _word_rule(model.tokenizer) != _word_rule(old_tokenizer):
+    model.tokenizer = LstmCrfTokenizer.from_words(words, splitter_for(train[:]), old_tokenizer.subword_tokenizers)
+    if model.tokenizer.splitter != old_tokenizer.splitter:
         logger.warning("Raw text will be split into words as the new data is, which differs from the model's rule")
     record_base(model)
     return model, model.tokenizer
-
-
-def _word_rule(tokenizer: LstmCrfTokenizer) -> bytes:
-    """Return the serialized rule by which a tokenizer splits raw text."""
-    return tokenizer.backend_tokenizer.pre_tokenizer.__getstate__()

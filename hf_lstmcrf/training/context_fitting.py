@@ -12,11 +12,11 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
+from ..chunks import in_chunks
 from ..models.batch import PackedBatch
 from ..models.context import DocumentContext
 from ..models.crf import ChainScores, negative_log_likelihood, probabilities
 from ..models.schemes import OUTSIDE, marks_spans
-from ..tagging.chunks import in_chunks
 from .collator import label_ids
 
 # The rows of one document's sentences, each with "tokens" and "tags".
@@ -72,7 +72,7 @@ def fit_context(model: Any, tokenizer: Any, documents: list[TaggedDocument], see
         optimizer = torch.optim.AdamW(weights, _LEARNING_RATE, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(steps))
         hide_bar = None if is_main_process else True  # None shows it in a terminal only
-        for step_documents in tqdm(steps, "TaggedDocument context", unit="step", leave=False, disable=hide_bar):
+        for step_documents in tqdm(steps, "Document context", unit="step", leave=False, disable=hide_bar):
             rows = list(chain.from_iterable(step_documents))
             document_ids = np.repeat(np.arange(len(step_documents)), list(map(len, step_documents)))
             batch = PackedBatch.from_sentences(tokenizer, [row["tokens"] for row in rows], document_ids)

@@ -1,7 +1,6 @@
 """Distillation: from a teacher and plain text to pseudo-labelled rows, and the final comparison of the two models."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from os import PathLike
@@ -10,17 +9,17 @@ from typing import Any
 
 from datasets import Dataset, DatasetDict
 
+from ..chunks import in_chunks
 from ..data.plain_text import TextReader, TextSource
+from ..data.splitter_fitting import splitter_for
 from ..evaluation.model_scores import score_model
 from ..evaluation.terminal import print_table
 from ..hub.cards import record_teacher
 from ..hub.run_summary import SplitSummary
 from ..messages import InputError, get_logger
 from ..models.schemes import marks_spans
-from ..models.splitter import WORD_PATTERN, fit_word_pattern
-from ..models.tokenization_lstmcrf import LstmCrfTokenizer
+from ..models.splitter import Splitter
 from ..sources import name_source
-from ..tagging.chunks import in_chunks
 from ..tagging.tagger import Tagger
 from .callbacks import metric_name
 from .teacher import Teacher
@@ -50,7 +49,7 @@ class Distillation:
 
     Attributes:
         sentences: The chosen sentences that the student will train on.
-        word_pattern: The pattern that split them into words.
+        splitter: What split them into words.
 
     Raises:
         InputError: If the teacher is unsuitable, or the corpus cannot be read or is too small.
@@ -67,10 +66,14 @@ class Distillation:
     ) -> None:
         self.teacher, self._corpus, self._has_gold = Teacher(teacher, splits.get("train"), device), corpus, bool(splits)
         self._splits = splits
-        counts = Counter(chain.from_iterable(splits["train"][:]["tokens"] if splits else ()))
-        self.word_pattern = fit_word_pattern(counts) if counts else WORD_PATTERN
+        self.splitter = splitter_for(splits["train"][:]) if splits else Splitter()
         held_out = [words for name, split in splits.items() if name != "train" for words in split[:]["tokens"]]
-        self._text = _read_corpus(corpus, reader, self.word_pattern, counts, held_out)
+        self._text = UnlabelledText(corpus, self.splitter, held_out, reader)
+        if not self._text.words:
+            self.close()
+            raise InputError(
+                "the corpus has no text" + (", beside the validation and test sentences" if held_out else "")
+            )
         words = min(words or self._text.words, self._text.words)
 
         self._validation: list[Document] = []
@@ -152,25 +155,6 @@ class Distillation:
         print_table(f"Teacher and student on {data}", ["", metric_name(student.model), "size", "words/s"], cells)
         if not self._has_gold:
             print("Agreement holds only for text like the corpus. For the accuracy, run `evaluate` on labelled data.")
-
-
-def _read_corpus(
-    corpus: Sequence[TextSource], reader: TextReader, pattern: str, counts: Counter[str], held_out: Sequence[Words]
-) -> UnlabelledText:
-    """Read the corpus into words like the gold training words in `counts`, without the `held_out` sentences."""
-    splitter = LstmCrfTokenizer.from_words([], pattern)
-    # Chinese or Japanese data may be in words, which the splitter would cut into characters.
-    cut_words = sum(count for word, count in counts.items() if word.isalpha() and len(splitter.split_words(word)) > 1)
-    text = UnlabelledText(corpus, splitter, held_out, reader, is_segmented=cut_words > 0.1 * counts.total())
-    problem = None
-    if not text.words:
-        problem = "the corpus has no text" + (", beside the validation and test sentences" if held_out else "")
-    elif counts and text.characters / text.words > 2.5 * sum(map(len, counts.elements())) / counts.total():
-        problem = "the corpus's words are much longer than the data's: put a space between words, as the data has them"
-    if problem:
-        text.close()
-        raise InputError(problem)
-    return text
 
 
 def _count_words(sentences: Sequence[Sequence[str]]) -> int:

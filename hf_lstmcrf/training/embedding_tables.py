@@ -14,6 +14,7 @@ from ..data.plain_text import TextSource
 from ..messages import get_logger
 from ..models.encoder import VECTOR_RMS
 from ..models.modeling_skipgram import SkipGramModel
+from ..models.splitter import Splitter
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.word_ids import PAD, UNK, UNK_ID, SubwordTokenizer, fold_word
 from ..vectors.skipgram import train_vectors
@@ -51,11 +52,19 @@ def load_source(source: VectorSource, counts: Counter[str], max_words: int) -> S
     return load_vectors(str(source), max(max_words, 1), also=spellings)
 
 
-def train_skipgram(sentences: Sequence[Sequence[str]], corpus: Sequence[TextSource]) -> SkipGramModel:
+def train_skipgram(
+    sentences: Sequence[Sequence[str]], corpus: Sequence[TextSource], splitter: Splitter
+) -> SkipGramModel:
     """Train word vectors for a tagger on its training sentences and more text, with a seed from torch's generator."""
     seed, min_count = int(torch.randint(2**31, ())), 2 if sum(map(len, sentences)) > 1000 else 1
     return train_vectors(
-        iter(sentences), *corpus, normalise=fold_word, min_count=min_count, seed=seed, **_SKIPGRAM_SETTINGS
+        iter(sentences),
+        *corpus,
+        normalise=fold_word,
+        splitter=splitter,
+        min_count=min_count,
+        seed=seed,
+        **_SKIPGRAM_SETTINGS,
     )
 
 

@@ -18,12 +18,12 @@ from huggingface_hub import cached_assets_path
 from tqdm.auto import tqdm
 from transformers import DataCollatorForTokenClassification, PrinterCallback, Trainer, TrainingArguments, set_seed
 
+from ..chunks import in_chunks
 from ..data.labels import label_names, labels_for
 from ..messages import InputError, get_logger
 from ..models.configuration_lstmcrf import is_tagger
 from ..models.pretrained import fingerprint
 from ..models.schemes import IGNORE_INDEX, OUTSIDE, find_spans, marks_spans, split_tag, types_of, write_iob2
-from ..tagging.chunks import in_chunks
 from ..tagging.token_classifier import CHUNK_WORDS, PretrainedClassifier, SentenceList, first_pieces, has_bfloat16
 from .callbacks import ProgressOnStderr, TimeEstimate
 from .checkpoints import last_complete_checkpoint, run_key

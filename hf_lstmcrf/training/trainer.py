@@ -239,11 +239,8 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         labels, scores = self.model.config.label_names, self._score(validation)
         if not marks_spans(labels) or OUTSIDE not in labels or scores["recall"] >= scores["precision"]:
             return
-        best_bias, best_f1 = 0.0, scores["f1"]
-        for bias in _RECALL_BIASES:
-            if (f1 := self._score(validation, recall_bias=bias)["f1"]) <= best_f1:
-                break
-            best_bias, best_f1 = bias, f1
+        f1_by_bias = {bias: self._score(validation, recall_bias=bias)["f1"] for bias in _RECALL_BIASES}
+        best_bias, best_f1 = max(f1_by_bias.items(), key=lambda item: item[1])
         if best_f1 > scores["f1"] + _standard_error(scores):
             self.model.classifier.bias.data[labels.index(OUTSIDE)] -= best_bias * self.model.temperature
             gain = f"validation F1 rises from {scores['f1']:.2%} to {best_f1:.2%}"

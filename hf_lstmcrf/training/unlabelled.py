@@ -12,11 +12,10 @@ from zlib import crc32
 
 from tqdm.auto import tqdm
 
+from ..chunks import CHARACTERS_PER_CHUNK, in_chunks
 from ..data.plain_text import TextReader, TextSource
-from ..models.tokenization_lstmcrf import LstmCrfTokenizer
+from ..models.splitter import Splitter
 from ..models.word_ids import normalize_word
-from ..tagging.chunks import CHARACTERS_PER_CHUNK, in_chunks
-from ..tagging.raw_text import split_texts
 
 Words = tuple[str, ...]
 Document = list[Words]
@@ -37,31 +36,29 @@ class UnlabelledText:
 
     Args:
         corpus: Its sources, as for `train_vectors`.
-        splitter: The tokenizer that splits text into sentences and words.
+        splitter: What splits text into sentences and words.
         held_out: Sentences to leave out, however the corpus spaces, cases or wraps them.
         reader: How to read the sources.
-        is_segmented: Whether each line is a sentence with spaces between its words, which is not split further.
     """
 
     def __init__(
         self,
         corpus: Sequence[TextSource],
-        splitter: LstmCrfTokenizer,
+        splitter: Splitter,
         held_out: Iterable[Sequence[str]],
         reader: TextReader = _DEFAULT_READER,
-        is_segmented: bool = False,
     ) -> None:
         self._file = TemporaryFile("w+", encoding="ascii")  # noqa: SIM115
         self._counts: Counter[str] = Counter()
-        self.words = self.characters = 0
+        self.words = 0
         is_held_out = _SentenceFilter(held_out, splitter)
         with tqdm(desc="Reading text", unit=" words", unit_scale=True, leave=False, disable=None) as bar:
             for lines in in_chunks(
-                _numbered_lines(_lines(corpus, reader, is_segmented)), CHARACTERS_PER_CHUNK, lambda line: len(line[1])
+                _numbered_lines(_lines(corpus, reader)), CHARACTERS_PER_CHUNK, lambda line: len(line[1])
             ):
                 lines = [line for line in lines if not is_held_out.is_part(line[1])]
                 sentences = [[line] if isinstance(line, tuple) else [] for _, line in lines]
-                for sentence in split_texts(splitter, [line if isinstance(line, str) else "" for _, line in lines]):
+                for sentence in splitter([line if isinstance(line, str) else "" for _, line in lines]):
                     sentences[sentence.text].append(tuple(sentence.words))
                 for _, indices in groupby(range(len(lines)), lambda index: lines[index][0]):  # noqa: B023
                     self._add([words for index in indices for words in sentences[index] if not is_held_out(words)])
@@ -72,7 +69,6 @@ class UnlabelledText:
             print(json.dumps(document), file=self._file)
             self._counts.update(chain.from_iterable(document))
             self.words += _length(document)
-            self.characters += sum(map(len, chain.from_iterable(document)))
         if len(self._counts) > _MAX_COUNTED_WORDS:
             self._counts = Counter(dict(self._counts.most_common(_MAX_COUNTED_WORDS // 2)))
 
@@ -140,13 +136,13 @@ def _top(ranked: Iterable[tuple[Any, Document]], words: int) -> list[Document]:
     return [list(entry) for _, entry in sorted(heap, reverse=True)]
 
 
-def _lines(corpus: Sequence[TextSource], reader: TextReader, is_segmented: bool) -> Iterator[tuple[str | Words, int]]:
+def _lines(corpus: Sequence[TextSource], reader: TextReader) -> Iterator[tuple[str | Words, int]]:
     """Yield each line, as text or as words, and its length without spaces. An empty one is a boundary."""
     items: list[str] = []
     for chunk in chain.from_iterable(map(reader.read, corpus)):
         items += chunk.items
         if chunk.ends or len(items) > _MAX_DOCUMENT_CHARACTERS:  # even one endless line must stream
-            yield tuple(items) if chunk.is_split or is_segmented else " ".join(items), sum(map(len, items))
+            yield tuple(items) if chunk.is_split else " ".join(items), sum(map(len, items))
             items = []
 
 
@@ -176,9 +172,9 @@ def _word_starts(words: Sequence[str]) -> Iterator[int]:
 class _SentenceFilter:
     """Tells whether a sentence is a held-out one, contains one, or is a substring of the held-out text."""
 
-    def __init__(self, held_out: Iterable[Sequence[str]], splitter: LstmCrfTokenizer) -> None:
+    def __init__(self, held_out: Iterable[Sequence[str]], splitter: Splitter) -> None:
         texts = list(map(" ".join, held_out))
-        parts = [part.words for part in split_texts(splitter, texts)]
+        parts = [part.words for part in splitter(texts)]
         self._keys = set(map(_letters, chain(texts, parts)))
         self._keys_by_prefix = defaultdict(list)
         for key in self._keys:

@@ -8,13 +8,11 @@ from tempfile import TemporaryFile
 from typing import IO
 
 import numpy as np
-from tokenizers import Regex
-from tokenizers.pre_tokenizers import Split
 from tqdm.auto import tqdm
 
 from ..data.plain_text import TextReader, TextSource
 from ..kernels.skipgram_kernels import SENTENCE_END
-from ..models.splitter import WORD_PATTERN
+from ..models.splitter import Splitter
 
 # Beside `SENTENCE_END`, the value of `Corpus.read` that is not a word id.
 RARE_WORD = -2
@@ -85,6 +83,7 @@ def open_corpus(
     max_words: int | None = None,
     known: Sequence[str] = (),
     reader: TextReader | None = None,
+    splitter: Splitter | None = None,
 ) -> Iterator[Corpus]:
     """Read each source once, splitting raw text into words as the tagger does.
 
@@ -95,12 +94,13 @@ def open_corpus(
         max_words: The largest size of the vocabulary.
         known: Words that start the vocabulary, in this order, however rare they are.
         reader: The encoding and column to read, by default inferred.
+        splitter: Splits raw text into words, by default as for a tagger of English.
 
     Yields:
         The corpus, whose temporary file is deleted on exit.
     """
     provisional_ids = {word: number for number, word in enumerate(known, 1)}
-    splitter = Split(Regex(WORD_PATTERN), "removed", invert=True)
+    split_words = (splitter or Splitter()).words
 
     def encode_word(word: str) -> bytes:
         word_id = provisional_ids.setdefault(normalise(word) if normalise else word, len(provisional_ids) + 1)
@@ -110,7 +110,7 @@ def open_corpus(
         """Encode a whitespace-free piece of raw text, which may hold several words."""
         if text.isascii() and text.isalpha():
             return encode_word(text)
-        return b"".join([encode_word(word) for word, _ in splitter.pre_tokenize_str(text)])
+        return b"".join([encode_word(word) for word, _ in split_words(text)])
 
     word_cache, raw_cache = _EncodingCache(encode_word), _EncodingCache(encode_raw)
     with TemporaryFile(buffering=_CHUNK_SIZE) as file:

@@ -23,6 +23,7 @@ from ..hub.cards import vectors_card
 from ..kernels.skipgram_kernels import alias_table, descend, draw_negatives, draw_windows, new_table
 from ..messages import InputError, get_logger
 from ..models.modeling_skipgram import SkipGramModel
+from ..models.splitter import Splitter
 from ..sources import name_source
 from .corpus import SENTENCE_END, Corpus, open_corpus
 from .vector_files import load_vectors
@@ -52,6 +53,7 @@ def train_vectors(
     subsample: float = 1e-4,
     lowercase: bool = False,
     normalise: Callable[[str], str] | None = None,
+    splitter: Splitter | None = None,
     threads: int | None = None,
     seed: int = 0,
     encoding: str | None = None,
@@ -74,6 +76,7 @@ def train_vectors(
         subsample: Words above about this relative frequency are randomly dropped; 0 keeps them all.
         lowercase: Whether to lower-case every word.
         normalise: Applied to every word, after `lowercase`.
+        splitter: A tagger's `tokenizer.splitter`, to split the text as that tagger does.
         threads: By default `torch.get_num_threads()`.
         seed: With one thread, the same seed gives the same vectors.
         encoding: The files' encoding, by default detected.
@@ -98,7 +101,8 @@ def train_vectors(
         lowercase |= base.config.is_lowercase
 
     reader = TextReader(encoding, text_column, dataset_config)
-    with open_training_corpus(corpus, reader, min_count, max_words, lowercase, normalise, known) as (text, origin):
+    reading = min_count, max_words, lowercase, normalise, known, splitter
+    with open_training_corpus(corpus, reader, *reading) as (text, origin):
         epochs = epochs or min(max(_TARGET_WORDS // text.running_words, _MIN_EPOCHS), _MAX_EPOCHS)
         settings = SkipGramSettings(dim or 128, window, negatives, epochs, learning_rate, subsample, seed)
         run, counts = SkipGramRun(text, settings), torch.tensor(text.counts)
@@ -143,6 +147,7 @@ def open_training_corpus(
     lowercase: bool,
     normalise: Callable[[str], str] | None = None,
     known: Sequence[str] = (),
+    splitter: Splitter | None = None,
 ) -> Iterator[tuple[Corpus, dict[str, Any]]]:
     """Yield the corpus and the entries that describe it in `config.origin`. The arguments are `train_vectors`'s.
 
@@ -158,7 +163,13 @@ def open_training_corpus(
 
     sources = flatten(corpus)
     with open_corpus(
-        sources, normalise=preprocess, min_count=min_count, max_words=max_words, known=known, reader=reader
+        sources,
+        normalise=preprocess,
+        min_count=min_count,
+        max_words=max_words,
+        known=known,
+        reader=reader,
+        splitter=splitter,
     ) as text:
         if np.count_nonzero(text.counts) < 2:
             raise InputError(

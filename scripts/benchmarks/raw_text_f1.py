@@ -1,9 +1,10 @@
 """Measure a tagger's F1 on raw text, beside its F1 on the same data with gold words and sentences."""
 
 import argparse
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 
 from transformers import pipeline
@@ -77,9 +78,50 @@ def measure_sentence_splitting(tagger: Tagger, pipe: Callable, source: str) -> N
         print_f1(f"documents, sentences joined by {name}: pipeline", gold, predict_entities(pipe, texts))
 
 
+def wrap(text: str, width: int = 60) -> str:
+    """Return `text` in full lines, for which any word of six letters or more is hyphenated."""
+    lines, line = [], ""
+    for word in text.split():
+        room = width - len(line) - 1  # for the start of a word, before its hyphen
+        if len(line) + len(word) > width:
+            if word.isalpha() and room >= 3 and len(word) >= 6:
+                cut = min(room, len(word) - 3)
+                line, word = f"{line}{word[:cut]}-", word[cut:]
+            elif hyphenated := re.match(rf"(\w.{{0,{max(room - 1, 0)}}}-)(\w.*)", word):
+                line, word = line + hyphenated[1], hyphenated[2]
+            lines.append(line.rstrip())
+            line = ""
+        line += word + " "
+    return "\n".join([*lines, line.rstrip()])
+
+
+def measure_messy_text(tagger: Tagger, source: str, split: str) -> None:
+    """Print F1 on a split's documents as plain text, wrapped and hyphenated, and with typographic hyphens."""
+    documents = defaultdict(list)
+    for row in load_tagged(source)[split]:
+        documents[row["document_id"]].append(row)
+    words, tags = ([[x for row in rows for x in row[key]] for rows in documents.values()] for key in ("tokens", "tags"))
+    texts = list(map(" ".join, words))
+
+    def in_letters(texts: Sequence[str], entities: Entities) -> Entities:
+        """Count offsets without spaces and hyphens, so that all versions of a text have the same."""
+        counts = [list(accumulate((char not in " \n-‐‑" for char in text), initial=0)) for text in texts]
+        return {(index, counts[index][start], counts[index][end], kind) for index, start, end, kind in entities}
+
+    gold = in_letters(texts, entities_from_tags(texts, words, tags))
+    versions = {
+        "plain text": texts,
+        "wrapped and hyphenated at 60 columns": list(map(wrap, texts)),
+        "typographic hyphens": [text.replace("-", "‐‑"[index % 2]) for index, text in enumerate(texts)],
+    }
+    for name, version in versions.items():
+        print_f1(f"the {split} split, {name}", gold, in_letters(version, predict_entities(tagger, version)))
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help="a tagger's folder or Hub id")
     parser.add_argument("documents", help="data whose validation split has documents, such as CoNLL-2003")
+    parser.add_argument("--messy-split", default="test", help="the split to hyphenate (default: %(default)s)")
     parser.add_argument("raw", type=Path, help="a column file with a '# text =' line for each sentence")
 
 
@@ -88,3 +130,4 @@ def run(args: argparse.Namespace) -> None:
     pipe = pipeline("token-classification", args.model, aggregation_strategy="simple")
     measure_word_splitting(tagger, args.raw)
     measure_sentence_splitting(tagger, pipe, args.documents)
+    measure_messy_text(tagger, args.documents, args.messy_split)

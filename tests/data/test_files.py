@@ -131,3 +131,8 @@ def test_the_callers_own_errors_pass_through(tmp_path):
     (tmp_path / "a").write_text("x")
     with pytest.raises(OSError, match=r"^no such model$"), open_text(tmp_path / "a"):
         raise OSError("no such model")
+
+
+def test_plain_ascii_needs_no_note(tmp_path, caplog):
+    (tmp_path / "a").write_text("@ida\tO\nlol\tO\n" * 100)
+    assert read(tmp_path / "a").startswith("@ida") and not caplog.text

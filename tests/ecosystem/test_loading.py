@@ -49,7 +49,7 @@ def test_saving_and_loading_are_exact(either, options):
     assert type(loaded) is type(model) and not loaded.training
     assert_same(loaded.state_dict(), model.state_dict())
     assert_same(loaded(**inputs).logits, model(**inputs).logits)
-    assert json.loads((folder / "config.json").read_text())["format_version"] == 3
+    assert json.loads((folder / "config.json").read_text())["format_version"] == 4
     assert {path.suffix for path in folder.iterdir()} == {".json", ".py", ".safetensors"}
 
 
@@ -61,7 +61,7 @@ def test_the_tokenizer_comes_back_with_its_characters(saved):
         assert dict(each([*TEXTS, "[PAD]"])) == dict(tokenizer([*TEXTS, "[PAD]"]))
 
 
-@pytest.mark.parametrize("name", ["tagger", "tagger-format-2", "tagger-format-3"])
+@pytest.mark.parametrize("name", ["tagger", "tagger-format-2", "tagger-format-3", "tagger-format-4"])
 def test_the_fixture_tagger_gives_its_output(name):
     folder = FIXTURES / name
     expected = json.loads((folder / "expected.json").read_text())
@@ -147,7 +147,7 @@ def test_a_damaged_or_missing_file_is_refused(saved, name):
 
 def test_a_newer_format_is_refused(either):
     auto, folder, *_ = either
-    edit_config(folder, format_version=4)
+    edit_config(folder, format_version=5)
     with pytest.raises(ValueError, match="upgrade hf-lstmcrf"):
         auto.from_pretrained(folder)
 

@@ -31,7 +31,7 @@ def test_the_dependencies_are_what_the_package_imports():
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 imported.add(node.module.split(".")[0])
     libraries = imported - sys.stdlib_module_names - {"hf_lstmcrf"}
-    libraries = {"pyyaml" if name == "yaml" else canonicalize_name(name) for name in libraries}
+    libraries = {{"yaml": "pyyaml", "sklearn": "scikit-learn"}.get(name, canonicalize_name(name)) for name in libraries}
     required, optional = ({requirement.name for requirement in group} for group in (REQUIRED, OPTIONAL))
     assert libraries - required - optional == set()
     assert required - libraries <= {"accelerate", "scipy"}  # Trainer needs the first, and numba's BLAS the second

@@ -1,30 +1,14 @@
-from collections import Counter
+from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hf_lstmcrf import LstmCrfTokenizer
-from hf_lstmcrf.models.splitter import fit_word_pattern, sentence_starts
+from hf_lstmcrf.models.splitter import CHARACTER_PATTERN, UNSPACED_PATTERN, Splitter, word_pattern
 
 TOKENIZER = LstmCrfTokenizer.from_words([])
-TEXT = "Ida's well-known and/or approx. 3-1 李明"
-
-
-@pytest.mark.parametrize(
-    ("data", "words"),
-    [
-        ("it was", "Ida 's well-known and/or approx . 3-1 李 明"),
-        ("Bo's cat isn't Al's", "Ida's well-known and/or approx . 3-1 李 明"),
-        ("so - called long - term one - off", "Ida 's well - known and/or approx . 3-1 李 明"),
-        ("dash - dash - dash - well-off", "Ida 's well-known and/or approx . 3-1 李 明"),
-        ("approx. ten approx. two", "Ida 's well-known and/or approx. 3-1 李 明"),
-        ("李 明 去 北 京 2 0", " ".join(TEXT.replace(" ", ""))),
-    ],
-)
-def test_text_is_split_as_the_data_was(data, words):
-    tokenizer = LstmCrfTokenizer.from_words([], fit_word_pattern(Counter(data.split())))
-    assert [word for word, _ in tokenizer.split_words(TEXT)] == words.split()
+INPUTS = Path(__file__).parents[1] / "data" / "inputs"
 
 
 def test_curly_quotes_and_decomposed_accents_are_normalised():
@@ -58,13 +42,19 @@ def test_words_without_spaces_between_them_are_split(words):
         "|We met the former chancellor Angela\nMerkel",
         "|" + "\r|".join(["Oslo"] * 20),
         "  \n",
+        "|Ida left the Univ. of Texas. |Der 1. FC Vorna spielt am 3. Mai.",
+        "|ida left. |bo stayed . |eva too",
+        "|मीरा घर गई। |रवि गया।",
+        "|وہ آیا۔ |کون؟ |Նա եկավ։ |ሰላም። |１．５倍",
+        "|To London.|Then St.Louis, www.Orvane.Com and Ida.Berg@x.org",
+        "|In Berlin.² |Ida stayed.[3] |Bo left.",
+        "<p>|Ida Berg</p><p>|Bo <b>Lenk</b><br>stayed",
     ],
 )
 def test_sentences_start_at_the_marks(marked):
     text = marked.replace("|", "")
-    starts = [start for _, (start, _) in TOKENIZER.split_words(text)]
-    for number in reversed(sentence_starts(text, starts)):
-        text = f"{text[: starts[number]]}|{text[starts[number] :]}"
+    for sentence in reversed(list(Splitter()([text]))):
+        text = f"{text[: sentence.starts[0]]}|{text[sentence.starts[0] :]}"
     assert text == marked
 
 
@@ -74,3 +64,75 @@ def test_positions_count_up_from_each_start_in_every_window(text, width):
     for ids, positions in zip(windows["input_ids"], windows["position_ids"], strict=True):
         assert len(positions) == len(ids)
         assert all(position in (0, before + 1) for before, position in zip([-1, *positions], positions, strict=False))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        *(
+            ((INPUTS / name).read_text("utf-8"), words)
+            for name, words in {
+                "hyphenated.txt": "from|Ger-\nmany|to|Switzer-\nland|by",
+                "nb-hyphen.txt": "met|Jean‑Luc|Vorn|and|Anna‐Lena|Berg",
+                "footnote.txt": "Berlin|.|Ida|Berg|stayed|in|Oslo|for",
+                "no-space.txt": "London|.|Then|we|met|Ida|Berg|.|She",
+                "markdown.txt": "met|Ida|Berg|in|Berlin|.",
+                "markup.txt": "Hi|Ida|Berg|,|Bo|Lenk|met|Eva|Vorn|in",
+            }.items()
+        ),
+        ("so **Ida** and ***Bo Lenk*** in a_b_c 5 * 3 @_ida_ .", "Ida|and|Bo|Lenk|in|a_b_c|5|*|3|@_ida_"),
+        ('so <a href="x" hidden>AT&amp;T</a> &quot;Bo&#34; &x; .', "AT&amp;T|&quot;|Bo|&#34;|&|x|;"),
+        ("so <IBM> <Ida Berg> <i@x.org> 5 km² .", "<|IBM|>|<|Ida|Berg|>|<|i@x.org|>|5|km²"),
+        ("so \x1b]8;;http://x\x07Ber\x1b[01;31mlin\x1b[m .", "Ber\x1b[01;31mlin"),
+    ],
+)
+def test_messy_text_gives_its_bare_words(text, words):
+    assert f"|{words}|" in "".join(f"|{word}" for word, _ in Splitter().words(text)) + "|"
+
+
+PIECES = [
+    *" " * 5,
+    *"\n\t\r.-'5٣/@é\u0301\ufeff\x1c\ud800李🙂_*‑²<>&;।",
+    *[
+        "No.",
+        "Mr.",
+        "n't",
+        "Ida",
+        "U.S.",
+        "www.a.b",
+        "🇱",
+        "1,000",
+        "-\n",
+        "<b>",
+        "<p>",
+        "&nbsp;",
+        "&eacute;",
+        "\x1b[0m",
+    ],
+]
+SPLITTERS = [
+    Splitter(),
+    Splitter(CHARACTER_PATTERN),
+    Splitter(word_pattern(False, ".&", ["Ida!"], ordinals=True), {"'\t": 1.0}),
+    Splitter(UNSPACED_PATTERN + "| +", {"\t": 0.5, "I\t": -1.0}),
+]
+TEXTS = st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), max_size=4)
+
+
+@pytest.mark.parametrize("splitter", SPLITTERS)
+@settings(max_examples=200)
+@given(TEXTS)
+def test_texts_split_together_as_each_does_alone(splitter, texts):
+    assert list(splitter._split_in_bulk(texts)) == list(map(splitter._split, texts))
+
+
+@pytest.mark.parametrize("splitter", SPLITTERS)
+@settings(max_examples=200)
+@given(TEXTS.map("".join))
+def test_words_are_the_text_at_their_offsets_in_order(splitter, text):
+    text, position = text.replace("\ud800", ""), 0
+    for word, (start, end) in splitter.words(text):
+        assert position <= start < end and word == text[start:end]
+        position = end
+    tokenizer = LstmCrfTokenizer.from_words([], splitter)
+    assert tokenizer(text, return_offsets_mapping=True)["offset_mapping"] == [at for _, at in splitter.words(text)]

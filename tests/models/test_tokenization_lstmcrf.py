@@ -39,8 +39,12 @@ def test_raw_text_gives_the_inputs_of_its_words(text, words):
     assert dict(encoded) == dict(TOKENIZER(words.split(), is_split_into_words=True))
 
 
-@given(st.text(st.characters(categories=["L", "M", "N", "P", "S"], include_characters=" \n\t")))
-def test_splitting_loses_only_white_space(text):
+@given(
+    st.text(
+        st.characters(categories=["L", "M", "Nd", "P", "S"], include_characters=" \n\t", exclude_characters="<*_[&")
+    )
+)
+def test_splitting_text_without_markup_loses_only_white_space(text):
     found = TOKENIZER.split_words(text)
     assert all(word == text[start:end] for word, (start, end) in found)
     assert "".join("".join(word for word, _ in found).split()) == "".join(text.split())
@@ -73,3 +77,31 @@ def test_pad_takes_one_example_a_batch_or_tensors(side):
     torch.testing.assert_close(dict(TOKENIZER.pad(TOKENIZER(texts), return_tensors="pt", **options)), expected)
     examples = [{name: torch.tensor(ids) for name, ids in TOKENIZER(text).items()} for text in texts]
     torch.testing.assert_close(dict(TOKENIZER.pad(examples, **options)), expected)
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("Ri-\nga", "Riga"),
+        ("RI-\r\n  GA", "RIGA"),
+        ("Jean-\nLuc", "Jean-Luc"),
+        ("Riga-\nriga", "Riga-riga"),
+        ("3-\n1", "3-1"),
+        ("Jean‑Luc", "Jean-Luc"),
+        ("M&uuml;ller", "Müller"),
+        ("R<b>ig</b>\x1b[0ma", "Riga"),
+    ],
+)
+def test_a_word_is_encoded_as_a_reader_sees_it(written, read):
+    assert [TOKENIZER(written)[name] for name in ("vector_ids", "char_ids")] == [
+        TOKENIZER(read)[name] for name in ("vector_ids", "char_ids")
+    ]
+
+
+def test_the_encodings_of_a_long_text_point_into_it():
+    text = "Riga&nbsp;<i>ida</i> " * 100
+    encoded = TOKENIZER(text)
+    assert encoded.tokens() == ["Riga", "ida"] * 100
+    assert [tuple(encoded.token_to_chars(index)) for index in range(200)] == [
+        at for _, at in TOKENIZER.split_words(text)
+    ]

@@ -11,9 +11,9 @@ import torch
 from transformers import AutoModel, AutoModelForTokenClassification, pipeline
 
 from hf_lstmcrf import Tagger, load_tagged
+from hf_lstmcrf.chunks import document_chunks
 from hf_lstmcrf.cli.main import main
 from hf_lstmcrf.models.context import _leave_one_out_pool
-from hf_lstmcrf.tagging.chunks import document_chunks
 
 PERSON, PLACE = "Mr Vorla spoke . Vorla was there .", "We flew to Vorla . Vorla was there ."
 

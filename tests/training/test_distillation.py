@@ -166,15 +166,13 @@ def test_a_missing_or_unsuitable_source_gets_one_line_before_any_training(encode
     assert cause in line and not any(tmp_path.iterdir())
 
 
-def test_data_in_chinese_words_needs_a_corpus_in_words(encoders):
+def test_a_corpus_is_split_into_chinese_words_like_the_data(encoders):
     splits = {
-        "train": Dataset.from_list([{"tokens": ["北京", "大学", "很", "大"], "tags": ["B-ORG", "I-ORG", "O", "O"]}])
+        "train": Dataset.from_list([{"tokens": ["北京", "大学", "很", "大"], "tags": ["B-ORG", "I-ORG", "O", "O"]}] * 2)
     }
 
     def choose(line):
         with closing(Distillation(encoders["wordpiece"], [[line]], splits, 0, "cpu", TextReader())) as distillation:
             return distillation.sentences
 
-    assert choose("他 住 在 上海") == [("他", "住", "在", "上海")]
-    with pytest.raises(InputError, match="put a space between words"):
-        choose("他住在上海")
+    assert choose("北京 大学") == choose("北京大学") == [("北京", "大学")]

@@ -3,14 +3,14 @@ from contextlib import closing
 from itertools import chain
 from random import Random
 
-from hf_lstmcrf import LstmCrfTokenizer
+from hf_lstmcrf.models.splitter import Splitter
 from hf_lstmcrf.training import unlabelled
 from hf_lstmcrf.training.unlabelled import UnlabelledText
 
 
 def read(tmp_path, text, held_out=()):
     (tmp_path / "text.txt").write_text(text, "utf-8")
-    return closing(UnlabelledText([tmp_path / "text.txt"], LstmCrfTokenizer.from_words([]), held_out))
+    return closing(UnlabelledText([tmp_path / "text.txt"], Splitter(), held_out))
 
 
 def joined(sentences):
@@ -47,7 +47,7 @@ def test_ten_times_the_text_takes_no_more_memory(tmp_path, monkeypatch):
     rng, words, peaks = Random(0), [f"Name{letter}" for letter in "abcdefgh"] + ["and", "met"], []
     for lines in (1_000, 10_000):
         (tmp_path / "text.txt").write_text("".join(" ".join(rng.choices(words, k=12)) + "\n" for _ in range(lines)))
-        splitter = LstmCrfTokenizer.from_words([])
+        splitter = Splitter()
         tracemalloc.start()
         with closing(UnlabelledText([tmp_path / "text.txt"], splitter, [])) as text:
             assert len(text.best_sentences(1_200, prefer_names=True)) == 100
@@ -77,5 +77,5 @@ def test_the_choice_is_shuffled_so_that_any_slice_has_names(tmp_path):
 
 def test_no_document_goes_on_into_the_next_record():
     records = ["A one.\n\nA two.", "B one.\nB two."]
-    with closing(UnlabelledText([records], LstmCrfTokenizer.from_words([]), [])) as text:
+    with closing(UnlabelledText([records], Splitter(), [])) as text:
         assert list(map(joined, text.documents())) == [["A one ."], ["A two ."], ["B one .", "B two ."]]

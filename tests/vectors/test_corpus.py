@@ -8,12 +8,10 @@ import pytest
 from datasets import Dataset, DatasetDict
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenizers import Regex
-from tokenizers.pre_tokenizers import Split
 
 from hf_lstmcrf.data.plain_text import TextReader, flatten
 from hf_lstmcrf.messages import InputError
-from hf_lstmcrf.models.splitter import WORD_PATTERN
+from hf_lstmcrf.models.splitter import Splitter
 from hf_lstmcrf.models.word_ids import fold_word
 from hf_lstmcrf.vectors import corpus as module
 from hf_lstmcrf.vectors.corpus import RARE_WORD, SENTENCE_END, open_corpus
@@ -34,8 +32,7 @@ def read(sources, **options):
 def test_a_file_splits_as_the_tagger_splits_each_line(tmp_path_factory, lines):
     path = tmp_path_factory.getbasetemp() / "corpus.txt"
     path.write_text("\n".join(lines), "utf-8")
-    splitter = Split(Regex(WORD_PATTERN), "removed", invert=True)
-    expected = [words for line in lines if (words := [word for word, _ in splitter.pre_tokenize_str(line)])]
+    expected = [words for line in lines if (words := [word for word, _ in Splitter().words(line)])]
     sentences, corpus = read([path])
     assert sentences == expected
     counted = Counter(sorted(word for sentence in expected for word in sentence)).most_common()

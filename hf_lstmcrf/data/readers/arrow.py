@@ -1,15 +1,21 @@
-"""Parquet files and `datasets` objects."""
+"""Parquet files, and tables in memory: `datasets` objects, pandas frames and lists of records."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import datasets
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
 from ...messages import InputError
 from ..tagged import ReadOptions, TaggedText
 from .delimited import read_objects
+from .json_records import as_record
+
+TABLE_TYPES = datasets.Dataset | pd.DataFrame | list | tuple
 
 
 def read_parquet(path: Path, options: ReadOptions) -> TaggedText:
@@ -22,10 +28,25 @@ def read_parquet(path: Path, options: ReadOptions) -> TaggedText:
     return read_objects(str(path), "Parquet", records, None, options, _class_names(features))
 
 
-def read_dataset(dataset: datasets.Dataset, name: str, options: ReadOptions) -> TaggedText:
+def read_dataset(dataset: Any, name: str, options: ReadOptions) -> TaggedText:
     """Read one split of a data set. `name` is used in messages."""
+    if isinstance(dataset, pd.DataFrame):
+        return read_objects(name, "DataFrame", _as_json(dataset.to_dict("records")), None, options)
+    if isinstance(dataset, list | tuple):
+        return read_objects(name, "records", list(map(as_record, _as_json(dataset))), None, options)
     records = dataset.with_format("arrow")[:].to_pylist()
     return read_objects(name, "data set", records, None, options, _class_names(dataset.features))
+
+
+def _as_json(value: Any) -> Any:
+    """Return a copy of nested Python, NumPy and pandas values as JSON would give them, with None for NaN."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return list(map(_as_json, value))
+    return None if pd.isna(value) is True else value.item() if isinstance(value, np.generic) else value
 
 
 def _class_names(features: dict[str, Any]) -> dict[str, list[str]]:

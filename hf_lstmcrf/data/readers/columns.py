@@ -15,7 +15,7 @@ import numpy as np
 
 from ...messages import InputError
 from ...models.schemes import OUTSIDE
-from ..tagged import UNKNOWN_TAG, WORD_COLUMNS, ReadOptions, TaggedText, UntaggedError
+from ..tagged import UNKNOWN_TAG, WORD_COLUMNS, ReadOptions, TaggedText
 from ..tags import are_span_tags, parse_tag
 from . import conllu
 from .column_roles import ColumnRoles, column_index, infer_roles, is_tag_title, normalize_title
@@ -28,6 +28,14 @@ _COMMENT_START = re.compile(r"#+(\s|$)")
 _R_QUOTED = re.compile(r'".+"')
 # In fewer lines than this, every word may hold a space by chance.
 _MIN_LINES_FOR_SPACES = 5
+
+
+class NotColumnsError(InputError):
+    """Most lines of a file are not a word and its tag, so it may be of a format that is not read."""
+
+    def __init__(self, message: str, has_one_column: bool = False) -> None:
+        super().__init__(message)
+        self.has_one_column = has_one_column
 
 
 class LineType(IntEnum):
@@ -93,6 +101,10 @@ def _spaces_separate_too(lines: Sequence[str]) -> bool:
 
 
 def _split_on_spaces(line: str) -> Row:
+    if " -X- _ " in line:  # Label Studio's export, in which a label may hold spaces
+        word, _, tag = line.strip(" ").partition(" -X- _ ")
+        if not any(cell == OUTSIDE or cell[:2] in ("B-", "I-") for cell in tag.split()[1:]):
+            return word, "-X-", "_", " ".join(tag.split())
     # The only white space that is printable is the ASCII space.
     return tuple(line.split() if line.isprintable() else filter(None, line.replace("\t", " ").split(" ")))
 
@@ -258,12 +270,15 @@ class ColumnParser:
         if widths[1] > 2 * widths[width]:
             line = next(line for line, row in rows.items() if len(row) == 1)
             error = self._error(line, f"expected a word and a tag with a tab or a space between, not {line[:60]!r}")
-            raise error if width else UntaggedError(*error.args)
+            raise NotColumnsError(*error.args, has_one_column=not width)
         if len(widths) > 5 and 2 * widths[width] < len(rows) and not self._splitter.has_tabs:
-            raise self._error(next(iter(rows)), "looks like plain text, but each line needs one word and its tag")
+            error = self._error(next(iter(rows)), "looks like plain text, but each line needs one word and its tag")
+            raise NotColumnsError(*error.args)
         if len(widths) > 1:
             line = next(line for line, row in rows.items() if len(row) != width)
-            raise self._error(line, self._describe_ragged(line, rows[line], width))
+            error = self._error(line, self._describe_ragged(line, rows[line], width))
+            has_tags = any(parse_tag(row[-1]) for row in rows.values())
+            raise error if has_tags or widths[width] > 0.8 * len(rows) else NotColumnsError(*error.args)
         if declared_width not in (0, width):
             raise self._error(next(iter(rows)), f"{width} columns, but # global.columns names {declared_width}")
         return width

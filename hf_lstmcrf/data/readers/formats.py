@@ -11,17 +11,23 @@ from typing import TextIO
 
 from ...messages import InputError, get_logger
 from ..files import is_archive, open_text
-from ..tagged import MAX_LINE_CHARACTERS, ReadOptions, TaggedText
+from ..tagged import MAX_LINE_CHARACTERS, ReadOptions, TaggedText, UntaggedError
 from .arrow import read_parquet
-from .columns import read_columns
+from .brat import annotations_of, read_brat
+from .columns import NotColumnsError, read_columns
 from .delimited import read_table
+from .docbin import read_docbin
 from .json_records import JSON_START, read_json
+from .pubtator import PUBTATOR_START, read_pubtator
+from .seq_files import SEQ_SUFFIXES, read_seq_files
+from .webanno import WEBANNO_START, read_webanno
 
 logger = get_logger(__name__)
 
 _SUSPICIOUS_SENTENCE_WORDS = 1_000
 _SAMPLE_ROWS = 30
 _ZIP_AND_XLS_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_XML_START = re.compile(r"\s*<(\?xml|!DOCTYPE)", re.IGNORECASE)
 # Concatenated files keep their byte-order marks.
 _INNER_BOM = re.compile("^\ufeff(?![\t ])", re.MULTILINE)
 
@@ -83,17 +89,41 @@ def _is_parquet(file: InputFile) -> bool:
     return file.signature.startswith(b"PAR1\x15") or file.path.suffix == ".parquet"
 
 
+def _is_docbin(file: InputFile) -> bool:
+    return file.signature.startswith(b"\x78\x9c") or file.path.suffix == ".spacy"  # the header of zlib
+
+
 def _is_json(file: InputFile) -> bool:
     return bool(JSON_START.match(file.head)) or (file.path.suffix in (".json", ".jsonl") and "{" in file.head)
+
+
+def _read_columns(file: InputFile) -> TaggedText:
+    try:
+        if _XML_START.match(file.head):
+            raise NotColumnsError(f"{file.name}: is XML")
+        return read_columns(file.name, file.lines, file.options)
+    except NotColumnsError as error:
+        start = file.head.lstrip()[:80]
+        advice = f"The file starts {start!r}, which is none of the formats that are read: {', '.join(FORMATS)}"
+        raise (UntaggedError if error.has_one_column else InputError)(f"{error}. {advice}") from error
 
 
 # The readers, in the order in which they are tried. Each returns None for a file of another format. Binary formats
 # come first, since the others decode the file. Column files have no signature, and come last.
 FORMATS: dict[str, Callable[[InputFile], TaggedText | None]] = {
     "Parquet": lambda file: read_parquet(file.path, file.options) if _is_parquet(file) else None,
+    "spaCy's DocBin": lambda file: read_docbin(file.path) if _is_docbin(file) else None,
+    "brat": lambda file: read_brat(path, file.options) if (path := annotations_of(file.path)) else None,
+    "seq.in with seq.out": lambda file: (
+        read_seq_files(file.path, file.options) if file.name.endswith(SEQ_SUFFIXES) else None
+    ),
+    "WebAnno TSV 3": lambda file: (
+        read_webanno(file.name, file.lines, file.options) if WEBANNO_START.match(file.head) else None
+    ),
+    "PubTator": lambda file: read_pubtator(file.name, file.lines) if PUBTATOR_START.match(file.head) else None,
     "JSON and JSON Lines": lambda file: read_json(file.name, file.text, file.options) if _is_json(file) else None,
     "CSV and TSV": lambda file: read_table(file.name, file.lines, file.options),
-    "columns and CoNLL-U": lambda file: read_columns(file.name, file.lines, file.options),
+    "columns and CoNLL-U": _read_columns,
 }
 
 

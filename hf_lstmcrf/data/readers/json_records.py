@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, with a record for each sentence."""
+"""JSON and JSON Lines, with a record for each sentence or document."""
 
 import json
 import re
@@ -9,7 +9,9 @@ from ..tagged import WORD_COLUMNS, ReadOptions, TaggedText
 from .delimited import read_objects
 
 # An object, an array of objects, spaCy's `[text, {...}]` pairs, or nested arrays of strings.
-JSON_START = re.compile(r'[\s\[]*\{\s*"[^"\n]*"\s*:|\s*(\[\s*){1,2}"([^"\\\n]|\\.)*+"\s*,\s*\{|\s*(\[\s*){2,3}"')
+JSON_START = re.compile(
+    r'[\s\[]*\{\s*"[^"\n]*"\s*:|\s*(\[\s*){1,2}"([^"\\\n]|\\.)*+"\s*,\s*(\{|\[\s*[\[\]{])|\s*(\[\s*){2,3}"'
+)
 
 _NON_SPACE = re.compile(r"\S")
 _WRAPPER_KEYS = ("data", "annotations", "examples", "records", "sentences")
@@ -19,8 +21,8 @@ def read_json(name: str, content: str, options: ReadOptions) -> TaggedText:
     """Read a sequence of JSON records, or one JSON value that holds them all."""
     values, lines = _parse_values(name, content)
     if len(values) == 1 and (records := _unwrap_records(values[0])) is not None:
-        return read_objects(name, "JSON", list(map(_as_record, records)), None, options)
-    return read_objects(name, "JSON Lines", list(map(_as_record, values)), lines, options)
+        return read_objects(name, "JSON", list(map(as_record, records)), None, options)
+    return read_objects(name, "JSON Lines", list(map(as_record, values)), lines, options)
 
 
 def _parse_values(name: str, content: str) -> tuple[list[Any], list[int]]:
@@ -57,11 +59,15 @@ def _unwrap_records(value: Any) -> list[Any] | None:
     return None
 
 
-def _as_record(value: Any) -> Any:
+def as_record(value: Any) -> Any:
     """Return the records that are written as arrays as objects, and any other value unchanged."""
     match value:
         case [str(text), dict(annotations)]:  # as in spaCy's examples
             return {**annotations, "text": text}
+        case [str(text), list(spans)] if not any(isinstance(span, str) for span in spans):  # as in spaCy 3's
+            return {"text": text, "entities": spans}
+        case [list(words), list(tags)] if len(words) == len(tags) != 2:
+            return {"tokens": words, "tags": tags}
         case [_, *_] if all(isinstance(pair, list) and len(pair) == 2 for pair in value):  # as NLTK's tagged sentences
             return {"tokens": [word for word, _ in value], "tags": [tag for _, tag in value]}
     return value

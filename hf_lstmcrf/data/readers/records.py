@@ -2,40 +2,32 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
-from ...messages import InputError, get_logger
+from ...messages import InputError
 from ...models.schemes import OUTSIDE
 from ..tagged import (
     DOCUMENT_COLUMNS,
     POS_COLUMNS,
+    SPACE_COLUMN,
     WORD_COLUMNS,
+    Notes,
     ReadOptions,
     TaggedText,
     UntaggedError,
-    format_location,
     number_documents,
 )
 from .column_roles import infer_roles, is_tag_title, normalize_title
 from .conllu import drop_non_words
-from .spans import (
-    SKIPPED_EMPTY,
-    SPAN_HAS_NO_WORD,
-    SPAN_STARTS_IN_WORD,
-    flatten_record,
-    label_studio_rows_to_skip,
-    spans_to_tags,
-)
-
-logger = get_logger(__name__)
+from .span_exports import SPAN_FORMS, flatten_record, label_studio_rows_to_skip, to_span_record
+from .spans import SKIPPED_EMPTY, read_spans
 
 _SPAN_COLUMNS: Sequence[str] = ("spans", "entities", "label", "labels", "annotations", "ents")
 _NOT_SPAN_COLUMNS = ("tokens", "relations", "Comments")
 # This many records show which column holds the tags.
 _SAMPLE_RECORDS = 300
-# Fewer misaligned spans than this may be slips, whatever their share.
-_MIN_MISALIGNED_SPANS = 5
 
 
 class _RecordLayout(NamedTuple):
@@ -55,7 +47,9 @@ def read_records(
     options: ReadOptions,
     class_names: Mapping[str, Sequence[str]] | None = None,
 ) -> TaggedText:
-    """Read one sentence from each record. What is changed or skipped gets one warning for each reason.
+    """Read a sentence from each record of tags, and a document from each with spans.
+
+    What is changed or skipped gets one warning for each reason.
 
     Args:
         name: The source's name, for messages.
@@ -70,70 +64,73 @@ def read_records(
     """
     class_names = class_names or {}
     line_numbers = lines or range(len(records))
-    rows_by_note: dict[str, list[int]] = defaultdict(list)
-    row = 0
-
-    def locate(row: int) -> str:
-        return format_location(name, line_numbers[row], is_line=bool(lines))
-
-    def note(message: str) -> None:
-        rows_by_note[message].append(row)
-
+    notes = Notes(name, has_lines=bool(lines))
     accepted: dict[int, dict[str, Any]] = {}
     try:
         for row, value in enumerate(records):
-            if (record := flatten_record(value, note)) is not None:
+            notes.line = line_numbers[row]
+            if (record := flatten_record(value, notes)) is not None:
                 accepted[row] = drop_non_words(record, class_names.get("upos", ()))
                 if accepted[row] is not record:
-                    note("sentences with multiword tokens or empty nodes, which are not words and are left out")
+                    notes("sentences with multiword tokens or empty nodes, which are not words and are left out")
     except InputError as error:
-        raise InputError(f"{locate(row)}: {error}") from error
+        raise notes.error(error) from error
     if not accepted:
-        raise InputError("; ".join([f"{name}: holds no tagged words", *rows_by_note]))
+        raise InputError("; ".join([f"{name}: holds no tagged words", *notes.lines_by_reason]))
 
     token_column, tag_column, others, has_spans = _infer_layout(name, list(accepted.values()), options, class_names)
+    if options.tag_column:
+        others = []
+    elif has_spans:
+        others = _merge_span_columns(accepted.values(), tag_column, others)
+    columns: dict[str, Any] = {"token_column": token_column, "tag_column": tag_column, "other_tag_columns": others}
     if has_spans:
-        if not options.tag_column:
-            others = _merge_span_columns(accepted.values(), tag_column, others)
         for row, reason in label_studio_rows_to_skip(accepted, token_column, tag_column):
-            note(reason)
+            notes.line = line_numbers[row]
+            notes(reason)
             del accepted[row]
-    elif _all_tags_withheld(accepted.values(), tag_column):
+        span_records, ids = [], _document_ids(list(accepted.values()))
+        for index, (row, record) in enumerate(accepted.items()):
+            notes.line = line_numbers[row]
+            try:
+                parsed = to_span_record(record, (token_column, tag_column), notes.line, options.label_names, notes)
+            except InputError as error:
+                raise notes.error(error) from error
+            span_records.append(replace(parsed, document=ids and ids[index]))
+        is_doccano = tag_column == "label" or any("relations" in record for record in accepted.values())
+        return read_spans(span_records, notes, f"{format} with spans", counts_utf16=is_doccano, **columns)
+
+    if _all_tags_withheld(accepted.values(), tag_column):
         raise UntaggedError(f"{name}: every tag in {tag_column!r} is -1, so it is unlabelled")
     tag_names = {str(number): label for number, label in enumerate(class_names.get(tag_column, ()))}
     if tag_names and options.unknown_tag:
         tag_names[options.unknown_tag] = options.unknown_tag
-
     sentences: dict[int, tuple[list[str], list[Any]]] = {}
     try:
         for row, record in accepted.items():
-            if has_spans:
-                words, tags = spans_to_tags(record, token_column, tag_column, note)
-            else:
-                words, tags = _read_strings(record, token_column), _read_tags(record, tag_column, tag_names)
+            notes.line = line_numbers[row]
+            words, tags = _read_strings(record, token_column), _read_tags(record, tag_column, tag_names)
             "".join(filter(None, words + tags)).encode()  # JSON can hold a lone surrogate, which Arrow cannot
             if words or tags:
                 sentences[row] = words, tags
             else:
-                note(SKIPPED_EMPTY)
+                notes(SKIPPED_EMPTY)
     except (InputError, UnicodeEncodeError) as error:
-        raise InputError(f"{locate(row)}: {error}") from error
-    if has_spans:
-        _check_alignment(name, rows_by_note, sum(len(record.get(tag_column) or ()) for record in accepted.values()))
-    for message, rows in rows_by_note.items():
-        logger.warning("%s: %s (%d in all)", locate(rows[0]), message, len(rows))
-
+        raise notes.error(error) from error
+    notes.warn()
+    kept = [accepted[row] for row in sentences]
+    ids = _document_ids(kept)
     return TaggedText(
         name=name,
-        format=f"{format} with spans" if has_spans else format,
-        token_column=token_column,
-        tag_column=tag_column,
-        other_tag_columns=[] if options.tag_column else others,
+        format=format,
         words=[words for words, _ in sentences.values()],
         tags=[tags for _, tags in sentences.values()],
         line_numbers=[line_numbers[row] for row in sentences],
-        documents=_read_documents([accepted[row] for row in sentences]),
+        # A record with no id is a document of its own.
+        documents=ids and number_documents(row if given is None else given for row, given in enumerate(ids)),
         has_lines=bool(lines),
+        spaces=_read_spaces(kept, token_column),
+        **columns,
     )
 
 
@@ -150,7 +147,7 @@ def _infer_layout(
             elif isinstance(value, str):
                 value_types[key].add("spaced" if " " in value or "," in value else "text")
     texts = [key for key, types in value_types.items() if types <= {"text", "spaced"}]
-    lists = [key for key, types in value_types.items() if "list" in types]
+    lists = [key for key, types in value_types.items() if "list" in types and key != SPACE_COLUMN]
     spans = [key for key, types in value_types.items() if "nested" in types and key not in _NOT_SPAN_COLUMNS]
     spans += [key for key in _SPAN_COLUMNS if value_types.get(key) == {"empty"}]
 
@@ -163,8 +160,9 @@ def _infer_layout(
     else:  # a sentence, or its tags, as one string with spaces between
         token_keys, tag_keys = [*lists, *texts], [*lists, *(key for key in texts if "spaced" in value_types[key])]
         if len(tag_keys) < 2:
-            raise UntaggedError(f"{name}: needs columns with lists of words and of tags, or with a text and its spans")
-    token_key = _choose_key(name, token_keys, options.token_column, WORD_COLUMNS, "--token-column")
+            forms = f"needs columns with lists of words and of tags, or with a text and its spans as {SPAN_FORMS}"
+            raise UntaggedError(f"{name}: {forms}; the first record is {records[0]!r:.200}")
+    token_key = _choose_key(name, token_keys, options.token_column, (*WORD_COLUMNS, "content"), "--token-column")
     tag_keys = [key for key in tag_keys if key != token_key]
     if has_spans or options.tag_column or len(tag_keys) < 2:
         tag_key = _choose_key(name, tag_keys, options.tag_column, _SPAN_COLUMNS, "--tag-column")
@@ -221,21 +219,18 @@ def _all_tags_withheld(records: Collection[dict[str, Any]], key: str) -> bool:
     return any(lists) and all(isinstance(tags, list) and tags.count(-1) == len(tags) for tags in lists)
 
 
-def _check_alignment(name: str, rows_by_note: Mapping[str, list[int]], num_spans: int) -> None:
-    """Refuse a file in which so many spans miss their words that its offsets cannot be counting characters."""
-    # Ends do not count here, since in Korean and similar languages most names end inside a word.
-    num_misaligned = sum(len(rows_by_note.get(message, ())) for message in (SPAN_HAS_NO_WORD, SPAN_STARTS_IN_WORD))
-    if num_misaligned >= _MIN_MISALIGNED_SPANS and 3 * num_misaligned > num_spans:
-        cause = f"{num_misaligned} of {num_spans} spans do not start where a word does"
-        raise InputError(f"{name}: {cause}; offsets must count characters from 0, not words or bytes")
-
-
-def _read_documents(records: list[dict[str, Any]]) -> list[int] | None:
-    """Return each record's document number, or None if there are no ids. A record with no id is its own document."""
+def _document_ids(records: list[dict[str, Any]]) -> Any:
+    """Return each record's document id, which may be None; or None if the records have no such column."""
     key = next((key for key in DOCUMENT_COLUMNS if records and key in records[0]), None)
-    if key is None:
-        return None
-    return number_documents(row if record.get(key) is None else str(record[key]) for row, record in enumerate(records))
+    return key and [None if record.get(key) is None else str(record[key]) for record in records]
+
+
+def _read_spaces(records: list[dict[str, Any]], token_column: str) -> list[list[bool]] | None:
+    """Return the column of spaces that `load_tagged` itself writes, if every record has one flag a word."""
+    spaces: list[Any] = [record.get(SPACE_COLUMN) for record in records]
+    pairs = zip(spaces, (record[token_column] for record in records), strict=True)
+    is_valid = all(isinstance(flags, list) and len(flags) == len(words) for flags, words in pairs)
+    return [list(map(bool, flags)) for flags in spaces] if is_valid else None
 
 
 def _read_strings(record: dict[str, Any], key: str) -> list[str]:

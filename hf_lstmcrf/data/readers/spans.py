@@ -1,222 +1,214 @@
-"""Texts with character spans, as Prodigy, doccano and Label Studio export it.
-
-The functions raise `InputError` for a malformed record, and call `note` for whatever they change or leave out. Neither
-names the file and the line, which the caller adds.
-"""
+"""Checking the spans of annotated texts, whichever tool they come from, and finding what their offsets count."""
 
 import re
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
-from tokenizers import Regex
-from tokenizers.pre_tokenizers import Split
+import regex
 
 from ...messages import InputError
-from ...models.schemes import Span, write_iob2
-from ...models.splitter import WORD_PATTERN
-from ..tagged import MAX_LINE_CHARACTERS
-
-Note = Callable[[str], None]
+from ...models.splitter import Splitter
+from ..span_splitting import split_records, strip_offsets
+from ..tagged import MAX_LINE_CHARACTERS, CharSpan, Notes, SpanRecord, TaggedText
 
 SKIPPED_EMPTY = "records without words, skipped"
-SPAN_HAS_NO_WORD = "spans that hold no word, left out"
-SPAN_STARTS_IN_WORD = "spans that start inside a word, widened to whole words"
-_SKIPPED_UNFINISHED = "tasks without a finished annotation, skipped"
 
-_SPLITTER = Split(Regex(WORD_PATTERN), "removed", invert=True)
-# Types of Label Studio results that add an attribute to a region, and repeat its offsets.
-_ATTRIBUTE_TYPES = ("choices", "number", "rating", "textarea")
+# Where two of these meet, a position is inside a word. Korean and scripts without spaces have no such clue.
+_INSIDE_WORD = regex.compile(
+    r"[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}]]{2}", regex.V1
+)
 # Label Studio quotes a line end as a backslash and an n.
 _SPACE = re.compile(r"\s|\\[nr]")
+# Fewer spans than this may miss their words by chance, whatever their share.
+_MIN_MISALIGNED_SPANS = 5
+# How far from its offsets a span's quoted text is looked for.
+_MAX_DRIFT = 1_000
+
+_CHARACTERS, _UTF16 = "", "texts whose offsets count an emoji as two characters, read that way"
+# What offsets may count, by its note: the characters that count differently, and the length that each then has.
+_UNITS: dict[str, tuple[str, Callable[[str], int]]] = {
+    _CHARACTERS: ("(?!)", len),
+    _UTF16: ("[\U00010000-\U0010ffff]", lambda _: 2),
+    "texts whose offsets count \\r\\n as one character, read that way": ("\r\n", lambda _: 1),
+    "texts whose offsets count an emoji as two characters and \\r\\n as one, read that way": (
+        "[\U00010000-\U0010ffff]|\r\n",
+        lambda match: 3 - len(match),
+    ),
+}
+# Conventions that only a whole file can show, each with what turns a record's spans into character offsets.
+_CONVENTIONS: dict[str, Callable[[SpanRecord], list[CharSpan]]] = {
+    "include a span's last character": lambda record: _moved(record.spans, 0, 1),
+    "count from 1": lambda record: _moved(record.spans, -1, -1),
+    "count from 1 and include a span's last character": lambda record: _moved(record.spans, -1, 0),
+    "count bytes": lambda record: _in_characters(record, "[^\0-\x7f]", lambda match: len(match.encode())),
+}
 
 
-class _CharSpan(NamedTuple):
-    """A labelled range of characters. `quote` is the text that the tool recorded for it, if any."""
+def read_spans(
+    records: Sequence[SpanRecord], notes: Notes, format: str, *, counts_utf16: bool = False, **columns: Any
+) -> TaggedText:
+    """Return annotated texts as tagged sentences, and log the `notes`.
 
-    start: int
-    end: int
-    label: str
-    quote: str | None
+    Args:
+        records: The texts, with their spans as the tool wrote them.
+        notes: What the reader has noted so far.
+        format: The format, for `inspect`.
+        counts_utf16: Whether the tool is known to count UTF-16 code units.
+        **columns: `token_column`, `tag_column` and `other_tag_columns`, if the format has such.
 
-
-def flatten_record(record: Any, note: Note) -> dict[str, Any] | None:
-    """Return a record with its text and spans as top-level keys, or None if it has no accepted annotation."""
-    match record:
-        case {"answer": "reject" | "ignore"}:
-            note("records that the annotator rejected or ignored, skipped")
-        case {"_view_id": "ner"}:
-            note("yes-or-no answers, which do not mark all of a text's entities, skipped")
-        case {"data": dict(data), "annotations": list(annotations)}:
-            finished = [item for item in annotations if not (isinstance(item, dict) and item.get("was_cancelled"))]
-            if finished:
-                return {**data, "spans": _label_studio_regions(finished, note)}
-            note(_SKIPPED_UNFINISHED)
-        case None:
-            note(SKIPPED_EMPTY)
-        case dict():
-            return record
-        case _:
-            raise InputError(f"expected an object with words and tags, or a text and its spans, not {record!r:.60}")
-    return None
-
-
-def label_studio_rows_to_skip(
-    records: Mapping[int, dict[str, Any]], text_column: str, span_column: str
-) -> list[tuple[int, str]]:
-    """Return the rows of Label Studio's JSON-MIN or CSV export that must not be read, each with the reason.
-
-    These exports have one record for each annotation, and one with no annotator for a task that nobody annotated. Of
-    a task's annotations, the ground truth or else the last is read. Records of any other origin are all read.
+    Raises:
+        InputError: If a text is too long, a span lies past its text, or the offsets count words.
     """
-
-    def is_exported(record: dict[str, Any]) -> bool:
-        keys = {key.lower() for key in record}
-        match record.get(span_column):
-            case [{"labels": list()}, *_] if {"annotator", "id"} <= keys:  # older versions
-                return True
-        return "annotation_id" in keys
-
-    if not any(map(is_exported, records.values())):
-        return []
-    records = {row: {key.lower(): value for key, value in record.items()} for row, record in records.items()}
-    text_column, span_column = text_column.lower(), span_column.lower()
-    skipped, rows_by_task = [], defaultdict(list)
-    for row, record in records.items():
-        has_annotation = any(record.get(key) not in (None, "") for key in ("annotation_id", "annotator"))
-        if str(record.get("was_cancelled")).lower() == "true" or not (has_annotation or record.get(span_column)):
-            skipped.append((row, _SKIPPED_UNFINISHED))
-        elif has_annotation and "id" in record:
-            # Ids repeat where the exports of several projects were concatenated.
-            rows_by_task[str(record["id"]), str(record.get(text_column))].append(row)
-    for rows in rows_by_task.values():
-        kept = max(rows, key=lambda row: (str(records[row].get("ground_truth")).lower() == "true", row))
-        reason = "further annotations of a task, skipped; the ground truth or else the last is read"
-        skipped += [(row, reason) for row in rows if row != kept]
-    return sorted(skipped)
+    for record in records:
+        notes.line = record.line
+        if len(record.text) > MAX_LINE_CHARACTERS:
+            raise notes.error(f"a text of more than {MAX_LINE_CHARACTERS:,} characters")
+        try:
+            "".join([record.text, *(span.label or "" for span in record.spans)]).encode()
+        except UnicodeEncodeError as error:  # JSON can hold a lone surrogate, which Arrow cannot
+            raise notes.error(error) from error
+    checked = []
+    for record in _apply_convention(_count_characters(records, notes, counts_utf16), notes):
+        notes.line = record.line
+        spans = _without_overlaps(list(_checked_spans(record, notes)), len(record.text), notes)
+        if record.text.strip():
+            checked.append(replace(record, spans=spans))
+        else:
+            notes(SKIPPED_EMPTY)
+    notes.warn()
+    columns = {"token_column": "text", "tag_column": "spans"} | columns
+    return TaggedText(notes.name, format, has_lines=notes.has_lines, **columns, **split_records(checked, Splitter()))
 
 
-def _label_studio_regions(annotations: list[Any], note: Note) -> list[Any]:
-    """Return the labelled regions of a Label Studio task: those of the ground truth, or else of the last annotation."""
-    if len(annotations) > 1:
-        note("tasks with several annotations, of which the ground truth or else the last is read")
-    ground_truths = [item for item in annotations if isinstance(item, dict) and item.get("ground_truth")]
-    match (ground_truths or annotations)[-1]:
-        case {"result": list(results)} if all(isinstance(result, dict) for result in results):
-            values = [result.get("value") for result in results if result.get("type") not in _ATTRIBUTE_TYPES]
-            return [value for value in values if isinstance(value, dict) and "start" in value]
-    raise InputError("an annotation has no list of results")
+def _cuts_word(text: str, position: int) -> bool:
+    return position > 0 and _INSIDE_WORD.match(text, position - 1, position + 1) is not None
 
 
-def spans_to_tags(
-    record: dict[str, Any], text_column: str, span_column: str, note: Note
-) -> tuple[list[str], list[str]]:
-    """Return the words of a record's text, and the IOB2 tags that its spans give them."""
-    text, spans = record.get(text_column), record.get(span_column) or []
-    if not isinstance(text, str) or not isinstance(spans, list):
-        raise InputError(f"expected a text in {text_column!r} and a list of spans in {span_column!r}")
-    if len(text) > MAX_LINE_CHARACTERS:
-        raise InputError(f"a text of more than {MAX_LINE_CHARACTERS:,} characters")
-    text.encode()  # raises for a lone surrogate, which the splitter cannot take
-    offsets = _word_offsets(text, record.get("tokens"))
-    starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
-    char_spans = list(dict.fromkeys(char_span for span in spans for char_span in _parse_span(span)))
-    char_spans = _to_character_offsets(
-        char_spans, text, {*starts, *ends}, span_column == "label" or "relations" in record, note
+def _count_bad_edges(text: str, spans: Sequence[CharSpan]) -> int:
+    """Return how many starts and ends lie inside a word, or on the wrong side of a space."""
+    return sum(
+        _cuts_word(text, position) or not text[inner : inner + 1].strip()
+        for start, end, *_ in spans
+        for position, inner in ((start, start), (end, end - 1))
     )
 
-    word_spans = []
-    for start, end, label, _ in char_spans:
-        first, last = bisect_right(ends, start), bisect_left(starts, end)
-        if first >= last or start == end:
-            note(SPAN_HAS_NO_WORD)
+
+def _fits(text: str, span: CharSpan) -> bool:
+    """Return whether a span lies within its text, and covers what it quotes."""
+    quoted = span.quote is None or _SPACE.sub("", span.quote) == _SPACE.sub("", text[span.start : span.end])
+    return quoted and span.end <= len(text)
+
+
+def _in_characters(record: SpanRecord, pattern: str, length: Callable[[str], int]) -> list[CharSpan]:
+    """Return a record's spans in characters, if its offsets give each match of `pattern` another length."""
+    positions, surplus = [], [0]
+    for match in re.finditer(pattern, record.text):
+        positions.append(match.start() + surplus[-1])
+        surplus.append(surplus[-1] + length(match[0]) - len(match[0]))
+    return [
+        CharSpan(*(max(0, at - surplus[bisect_left(positions, at)]) for at in span[:2]), *span[2:])  # type: ignore[arg-type]
+        for span in record.spans
+    ]
+
+
+def _count_characters(records: Sequence[SpanRecord], notes: Notes, counts_utf16: bool) -> list[SpanRecord]:
+    """Return the records with offsets in characters.
+
+    A record's own spans decide on the unit where it clearly fits best. Otherwise the other records do.
+    """
+    readings, votes = {}, Counter[str]()
+    for index, record in enumerate(records):
+        if record.spans and not (record.text.isascii() and "\r\n" not in record.text):
+            spans = {unit: _in_characters(record, *rule) for unit, rule in _UNITS.items()}
+            misfits = {unit: sum(not _fits(record.text, span) for span in spans[unit]) for unit in spans}
+            spans = {unit: spans[unit] for unit in spans if misfits[unit] == min(misfits.values())}
+            bad_edges = {unit: _count_bad_edges(record.text, spans[unit]) for unit in spans}
+            if min(bad_edges.values()) == 0:
+                spans = {unit: spans[unit] for unit in spans if bad_edges[unit] <= (unit == _CHARACTERS)}
+            readings[index] = spans, counts_utf16 and bad_edges.get(_UTF16) == 0
+            if len(set(map(tuple, spans.values()))) == 1:
+                votes.update(spans.keys())
+    converted = list(records)
+    for index, (spans, prefers_utf16) in readings.items():
+        record = records[index]
+        unit = max(spans, key=lambda unit: (votes[unit], prefers_utf16 and unit == _UTF16))  # noqa: B023
+        if spans[unit] != record.spans:
+            notes.line, converted[index] = record.line, replace(record, spans=spans[unit])
+            notes(next(name for name in spans if spans[name] == spans[unit]))
+    return converted
+
+
+def _moved(spans: Sequence[CharSpan], start: int, end: int) -> list[CharSpan]:
+    return [span._replace(start=max(0, span.start + start), end=max(0, span.end + end)) for span in spans]
+
+
+def _apply_convention(records: list[SpanRecord], notes: Notes) -> list[SpanRecord]:
+    """Return the records converted by one of `_CONVENTIONS`, if that makes many spans fit their words."""
+    pairs = [(record.text, span) for record in records for span in record.spans]
+    misaligned = [(text, span) for text, span in pairs if _count_bad_edges(text, [span])]
+    if len(misaligned) < _MIN_MISALIGNED_SPANS or 3 * len(misaligned) <= len(pairs):
+        return records
+
+    for meaning, convert in _CONVENTIONS.items():
+        converted = [replace(record, spans=convert(record)) for record in records]
+        remaining = sum(bool(_count_bad_edges(record.text, [span])) for record in converted for span in record.spans)
+        if remaining <= 0.05 * len(misaligned):
+            notes.line = records[0].line
+            notes(f"the offsets {meaning}, and are read that way")
+            return converted
+    annotated = [record for record in records if record.spans]
+    sizes = [len(re.findall(r"\w+|\S", record.text)) for record in annotated]
+    fit_words = all(span.end <= size for record, size in zip(annotated, sizes, strict=True) for span in record.spans)
+    if fit_words and sum(len(record.text) for record in annotated) > 3 * sum(sizes):
+        cause = f"{len(misaligned)} of {len(pairs)} spans miss the edges of words"
+        raise InputError(f"{notes.name}: {cause}; offsets must count characters, not words")
+    return records
+
+
+def _checked_spans(record: SpanRecord, notes: Notes) -> Iterator[CharSpan]:
+    """Yield a record's distinct spans without the white space at their edges."""
+    text = record.text
+    for span in dict.fromkeys(record.spans):
+        if not _fits(text, span):
+            span = _reconcile(text, span, notes)
+        if span.end > len(text):
+            raise notes.error(f"a span of {span.label} ends at {span.end}, past the {len(text)} characters of its text")
+        start, end = strip_offsets(text, span.start, span.end)
+        if start == end:
+            notes("spans that hold no word, left out")
             continue
-        if starts[first] < start:
-            note(SPAN_STARTS_IN_WORD)
-        elif ends[last - 1] > end:
-            note("spans that cut a word, widened to whole words")
-        word_spans.append(Span(first, last, label))
-    kept, taken = [], bytearray(len(offsets))
-    for span in sorted(word_spans, key=lambda span: (span.start - span.end, span.start)):
-        if taken[span.start] or taken[span.end - 1]:  # earlier spans are at least as long, so none lies inside it
-            note("spans that overlap a longer or earlier one, left out")
+        if any(_cuts_word(text, position) for position in (start, end)):
+            notes("spans that start or end inside a word, which is cut there")
+        yield CharSpan(start, end, span.label)
+
+
+def _reconcile(text: str, span: CharSpan, notes: Notes) -> CharSpan:
+    """Return a span whose quoted text and offsets disagree, by whichever of the two fits the words."""
+    if not span.quote or not span.quote.strip():
+        return span
+    search = re.compile(re.escape(quote := span.quote.strip())).finditer
+    matches = search(text, max(0, span.start - _MAX_DRIFT), min(span.start, len(text)) + len(quote) + _MAX_DRIFT)
+    moved = [span._replace(start=match.start(), end=match.end()) for match in matches]
+    if moved := [candidate for candidate in moved if not _count_bad_edges(text, [candidate])]:
+        notes("spans whose offsets miss their quoted text, moved to it")
+        return min(moved, key=lambda candidate: abs(candidate.start - span.start))
+    if not _count_bad_edges(text, [span]):
+        notes("spans whose quoted text is outdated, read by their offsets")
+        return span
+    notes("spans that fit neither their quoted text nor any words, read as unknown")
+    return span._replace(label=None)
+
+
+def _without_overlaps(spans: list[CharSpan], length: int, notes: Notes) -> list[CharSpan]:
+    """Return the spans in order. Of overlapping ones, a labelled one is kept, then the longest, then the first."""
+    kept, taken = [], bytearray(length)
+    for span in sorted(dict.fromkeys(spans), key=lambda span: (span.label is None, span.start - span.end, span.start)):
+        if taken.find(1, span.start, span.end) >= 0:
+            notes("spans that overlap a longer or earlier one, left out")
         else:
             taken[span.start : span.end] = b"\1" * (span.end - span.start)
             kept.append(span)
-    return [text[start:end] for start, end in offsets], write_iob2(kept, len(offsets))
-
-
-def _word_offsets(text: str, tokens: Any) -> list[tuple[int, int]]:
-    """Return the offsets of Prodigy's tokens, which the annotator saw, or else of the words as the tagger splits."""
-    if not (isinstance(tokens, list) and tokens and isinstance(tokens[0], dict)):
-        return [offsets for _, offsets in _SPLITTER.pre_tokenize_str(text)]
-    offsets = [(0, 0)]
-    for token in tokens:
-        match token:
-            case {"start": int(start), "end": int(end)} if offsets[-1][1] <= start < end <= len(text):
-                offsets.append((start, end))
-            case _:
-                raise InputError(f"the token {token!r:.80} has no place in the text after the one before it")
-    return offsets[1:]
-
-
-def _parse_span(span: Any) -> Iterator[_CharSpan]:
-    """Yield one `_CharSpan` for each label of a span in any tool's notation."""
-    quote = span.get("text") if isinstance(span, dict) else None
-    match span:
-        case (
-            [int(start), int(end), labels]
-            | {"start": int(start), "end": int(end), "label": labels}
-            | {"start": int(start), "end": int(end), "labels": labels}
-            | {"start": int(start), "end": int(end), "type": labels}
-            | {"start": int(start), "end": int(end), "entity_group": labels}
-            | {"start_offset": int(start), "end_offset": int(end), "label": labels}
-        ) if 0 <= start <= end:
-            for label in labels if isinstance(labels, list) and labels else [labels]:
-                if not (isinstance(label, str) and label.strip()):
-                    raise InputError(f"the label of the span {span!r:.80} is not a name")
-                yield _CharSpan(start, end, " ".join(label.split()), quote if isinstance(quote, str) else None)
-        case _:
-            raise InputError(f"a span needs a start, an end after it and a label, not {span!r:.80}")
-
-
-def _to_character_offsets(
-    char_spans: list[_CharSpan], text: str, edges: set[int], is_doccano: bool, note: Note
-) -> list[_CharSpan]:
-    """Return the spans with checked offsets that count characters.
-
-    Tools in a browser may count UTF-16 code units, in which an emoji is two. The reading that fits the `edges` of the
-    words best is taken; in a tie, UTF-16 for doccano and characters for the others.
-    """
-
-    def find_error(span: _CharSpan) -> str | None:
-        if span.end > len(text):
-            return f"a span of {span.label} ends at {span.end}, past the {len(text)} characters of its text"
-        if span.quote is not None and _SPACE.sub("", span.quote) != _SPACE.sub("", text[span.start : span.end]):
-            return f"the span {span.quote!r:.60} has the offsets of {text[span.start : span.end]!r:.60}"
-        return None
-
-    def count_mismatches(reading: Sequence[_CharSpan]) -> tuple[int, int]:
-        return sum(bool(find_error(span)) for span in reading), sum(
-            offset not in edges for span in reading for offset in span[:2]
-        )
-
-    if (
-        char_spans
-        and not text.isascii()
-        and (astral := [index for index, character in enumerate(text) if character > "\uffff"])
-    ):
-        utf16_positions = [index + count for count, index in enumerate(astral)]
-        shifted = [
-            _CharSpan(
-                start - bisect_left(utf16_positions, start), end - bisect_left(utf16_positions, end), label, quote
-            )
-            for start, end, label, quote in char_spans
-        ]
-        if min([shifted, char_spans] if is_doccano else [char_spans, shifted], key=count_mismatches) != char_spans:
-            note("texts whose offsets count an emoji as two characters, read that way")
-            char_spans = shifted
-    if first := next(filter(None, map(find_error, char_spans)), None):
-        raise InputError(first)
-    return char_spans
+    return sorted(kept, key=lambda span: span.start)

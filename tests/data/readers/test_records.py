@@ -3,6 +3,7 @@ import io
 import json
 import re
 
+import pandas as pd
 import pytest
 from datasets import Dataset
 
@@ -44,6 +45,7 @@ def task(text, *results, **annotation):
             for word, tag in zip(*one.values(), strict=True)
         ],
         [[TEXT, {"entities": [[0, 8, "PER"]]}], ["No", {"entities": []}]],
+        [[TEXT, [[0, 8, "PER"]]], ["No", []]],
     ],
 )
 def test_every_export_reads_alike(read, records):
@@ -51,6 +53,9 @@ def test_every_export_reads_alike(read, records):
         assert read(content) == CLEAN
     assert read(json.dumps({"classes": ["PER"], "annotations": records})) == CLEAN
     assert read(json.dumps({"version": 1, "data": records})) == CLEAN
+    assert load_tagged(records)["train"].to_dict() == CLEAN
+    if isinstance(records[0], dict):
+        assert load_tagged({"dev": pd.DataFrame(records)})["validation"].to_dict() == CLEAN
 
 
 def test_a_data_set_may_hold_a_word_a_row():
@@ -63,16 +68,15 @@ def test_joined_exports_keep_all_their_entities(read):
     assert found["tags"] == [["B-PER"]] * 2
 
 
-def test_offsets_in_words_are_refused_but_korean_endings_are_not(read):
-    with pytest.raises(InputError, match="offsets must count characters"):
-        read(lines({"text": "Then came Ida", "label": [[2, 3, "PER"]]}) * 5)
-    assert read(lines({"text": "서울에 간다", "label": [[0, 2, "LOC"]]}) * 5)["tags"][0] == ["B-LOC", "O"]
-
-
 def test_objects_of_columns_and_single_records(read):
     frame = Dataset.from_list(LISTS).to_pandas()
     assert read(frame.to_json()) == read(json.dumps(CLEAN)) == CLEAN
     assert read(json.dumps(LISTS[0], indent=2))["tags"] == CLEAN["tags"][:1]
+
+
+def test_frames_of_arrays_and_lists_of_tuples():
+    assert load_tagged(Dataset.from_list(LISTS).to_pandas())["train"].to_dict() == CLEAN
+    assert load_tagged([(TEXT, {"entities": [(0, 8, "PER")]}), ("No", {})])["train"].to_dict() == CLEAN
 
 
 def test_a_data_set_may_hold_spans():
@@ -83,25 +87,7 @@ def test_a_data_set_may_hold_spans():
 def test_prodigys_own_tokens_are_the_words(read):
     tokens = [{"text": "Riga", "start": 0, "end": 4}, {"text": "-based", "start": 4, "end": 10}]
     found = read(lines({"text": "Riga-based", "tokens": tokens, "spans": [{"start": 0, "end": 4, "label": "LOC"}]}))
-    assert found == {"tokens": [["Riga", "-based"]], "tags": [["B-LOC", "O"]]}
-
-
-@pytest.mark.parametrize(
-    ("text", "spans", "tags", "note"),
-    [
-        ("Riga-based firm", [[0, 4, "LOC"]], "B-LOC O", "cut a word, widened to whole words (1 in all)"),
-        ("Bank of Riga", [[8, 12, "LOC"], [0, 12, "ORG"], [0, 4, "X"]], "B-ORG I-ORG I-ORG", "left out (2 in all)"),
-        ("a b c", [[2, 5, "Y"], [0, 3, "X"]], "B-X I-X O", "overlap a longer or earlier one"),
-        ("a  b", [[1, 2, "X"]], "O O", "hold no word"),
-        ("😀😀 Ida ran far", [[5, 8, "PER"]], "O O B-PER O O", "count an emoji as two"),
-        ("😀李明去", [[2, 4, "PER"]], "O B-PER I-PER O", "count an emoji as two"),
-        ("😀😀 Ida ran far", [[3, 6, "PER"]], "O O B-PER O O", ""),
-    ],
-)
-def test_awkward_spans_follow_a_rule_and_are_counted(read, caplog, text, spans, tags, note):
-    assert read(lines({"text": "No"}, {"text": text, "label": spans}))["tags"][1] == tags.split()
-    assert note in caplog.text
-    assert ("data.txt:2: " in caplog.text) == bool(note)
+    assert found == {"tokens": [["Riga", "-based"]], "tags": [["B-LOC", "O"]], "space_after": [[False, False]]}
 
 
 def test_what_annotators_did_not_finish_is_skipped_and_counted(read, caplog):
@@ -126,8 +112,9 @@ def test_what_annotators_did_not_finish_is_skipped_and_counted(read, caplog):
         (lines({"word": "Ida", "tag": "B-PER"}, {"word": "ran", "tag": "O"}), "needs columns with lists of words"),
         (lines({"text": "Ida", "label": [[0, 4, "PER"]]}), "data.txt:1: a span of PER ends at 4, past the 3"),
         (lines({"text": "Ida", "label": [[2, 1, "PER"]]}), "data.txt:1: a span needs a start"),
-        (lines({"text": "Ida", "label": [[0, 3, 5]]}), "data.txt:1: the label of the span"),
-        (lines(task("So Ida Berg ran", {"value": REGION})), "the span 'Ida Berg' has the offsets of 'So Ida B'"),
+        (lines({"text": "Ida", "label": [[0, 3, 0.5]]}), "data.txt:1: the label of the span"),
+        (lines({"text": "Ida", "spans": [{**SPAN, "kind": "PER"}]}), "'kind': 'PER'} has no label; spans are read as"),
+        (lines({"text": "Ida", "mentions": {"PER": "Ida"}}), "the first record is {'text': 'Ida', 'mentions'"),
         pytest.param('{"a":' * 100_000, "data.txt:1: not valid JSON", id="deep"),
         pytest.param(lines({"text": "a" * (MAX_LINE_CHARACTERS + 1), "label": []}), "a text of more", id="long text"),
         pytest.param(lines({"text": "a " * (MAX_SENTENCE_WORDS + 1), "label": []}), "a sentence of", id="many words"),
