@@ -3,22 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification, AutoTokenizer
-
-from .hub.pushing import push_to_hub
-from .kernels import install_kernels
 from .messages import InputError
-from .models.configuration_lstmcrf import LstmCrfConfig
-from .models.crf import CRF
-from .models.modeling_lstmcrf import LstmCrfForTokenClassification, LstmCrfModel
-from .models.modeling_skipgram import SkipGramConfig, SkipGramModel
-from .models.pretrained import PushableModel
-from .models.tokenization_lstmcrf import LstmCrfTokenizer
-from .tagging.tagger import Tagger
+from .registration import register_when_imported
 
 if TYPE_CHECKING:
     from .data.loading import load_tagged
     from .evaluation.metric import TaggingMetric
+    from .models.configuration_lstmcrf import LstmCrfConfig
+    from .models.crf import CRF
+    from .models.modeling_lstmcrf import LstmCrfForTokenClassification
+    from .models.modeling_skipgram import SkipGramConfig, SkipGramModel
+    from .models.tokenization_lstmcrf import LstmCrfTokenizer
+    from .tagging.tagger import Tagger
     from .training.api import train_tagger
     from .training.building import adapt_tagger, build_tagger
     from .training.trainer import LstmCrfTrainer
@@ -48,8 +44,15 @@ __all__ = [
     "train_vectors",
 ]
 
-# These import datasets, evaluate or Trainer, which take seconds that tagging should not pay.
+# Most of these import torch, transformers or datasets, which take seconds that tagging should not pay.
 _ON_DEMAND = {
+    "CRF": ".models.crf",
+    "LstmCrfConfig": ".models.configuration_lstmcrf",
+    "LstmCrfForTokenClassification": ".models.modeling_lstmcrf",
+    "LstmCrfTokenizer": ".models.tokenization_lstmcrf",
+    "SkipGramConfig": ".models.modeling_skipgram",
+    "SkipGramModel": ".models.modeling_skipgram",
+    "Tagger": ".tagging.tagger",
     "LstmCrfTrainer": ".training.trainer",
     "SkipGramDataset": ".vectors.dataset",
     "TaggingMetric": ".evaluation.metric",
@@ -69,17 +72,8 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(_ON_DEMAND[name], __name__), name)
 
 
-for _config, _auto, _model in (
-    (LstmCrfConfig, AutoModel, LstmCrfModel),
-    (LstmCrfConfig, AutoModelForTokenClassification, LstmCrfForTokenClassification),
-    (SkipGramConfig, AutoModel, SkipGramModel),
-):
-    AutoConfig.register(_config.model_type, _config, exist_ok=True)
-    _auto.register(_config, _model, exist_ok=True)
-    # Saving then copies the code, for users who do not have the package.
-    _config.register_for_auto_class()
-    _model.register_for_auto_class(_auto)
-AutoTokenizer.register(LstmCrfConfig, LstmCrfTokenizer, exist_ok=True)
-LstmCrfTokenizer.register_for_auto_class()
-install_kernels()
-PushableModel.uploader = push_to_hub
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+register_when_imported()

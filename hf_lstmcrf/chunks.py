@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
-# A larger chunk shares more of the work on distinct words, and takes more memory (about 1 kB a word).
-WORDS_PER_CHUNK = 120_000
-CHARACTERS_PER_CHUNK = 550_000
+# A larger chunk shares more of the work on distinct words, and takes more memory.
+WORDS_PER_CHUNK = 60_000
+CHARACTERS_PER_CHUNK = 270_000
 # Emissions, marginals and context features grow with words times states.
 _SCORES_PER_CHUNK = 4_000_000
 

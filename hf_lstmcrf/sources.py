@@ -1,11 +1,11 @@
 """Telling a path from a Hub id, and naming either in words that can be published."""
 
-import re
 from os import PathLike
 from pathlib import Path
 from typing import TypedDict
 
-HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+from .models.saved_format import HUB_ID
+
 _FILE_SUFFIXES = {".txt", ".vec", ".bin", ".gz", ".bz2", ".xz", ".zip", ".zst"}
 
 

@@ -18,6 +18,7 @@ LAYERS = [
     "atomic_files",
     "chunks",
     "kernels",
+    "registration",
     "data",
     "tagging",
     "evaluation",

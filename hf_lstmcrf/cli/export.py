@@ -30,5 +30,5 @@ def run(args: Namespace) -> None:
         with replacing(args.output) as folder:
             export(tagger, folder)
     logger.info("Wrote %s", args.output / "model.onnx")
-    if tagger.model.context is not None:
+    if tagger.has_context:
         logger.warning("The export tags sentence by sentence, without document context")

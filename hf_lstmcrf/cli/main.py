@@ -8,7 +8,9 @@ import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
+
+from wrapt import register_post_import_hook
 
 from ..messages import InputError, escape_controls
 
@@ -74,14 +76,18 @@ def _configure_streams() -> None:
 
 
 def _configure_logging() -> None:
-    import transformers
-
     logger = logging.getLogger("hf_lstmcrf")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(logging.INFO)
+    register_post_import_hook(_quiet_transformers, "transformers")
+
+
+def _quiet_transformers(_: Any) -> None:
     # Its progress bars and loading reports suit large models. Whatever matters for ours is raised as an error.
-    transformers.logging.disable_progress_bar()
-    transformers.logging.set_verbosity_error()
+    from transformers.utils import logging as transformers_logging
+
+    transformers_logging.disable_progress_bar()
+    transformers_logging.set_verbosity_error()
 
 
 def _flush_or_discard_output() -> None:

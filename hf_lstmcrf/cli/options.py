@@ -62,6 +62,10 @@ def add_tagging_options(parser: ArgumentParser) -> None:
     help_text = "above 0 finds more entities, and below 0 fewer but surer ones; try 1 or -1"
     parser.add_argument("--recall-bias", metavar="X", type=float, default=0.0, help=help_text)
     parser.add_argument("--no-context", action="store_true", help="tag sentence by sentence, even in documents")
+    help_text = (
+        "how the CPU multiplies; float32 is slower, and gives the scores of the model's own code (default: int16)"
+    )
+    parser.add_argument("--precision", choices=("int16", "float32"), default="int16", help=help_text)
     parser.add_argument("--device", default="cpu", help="where the model runs, such as cuda (default: cpu)")
 
 
@@ -69,4 +73,4 @@ def load_tagger(args: Namespace) -> "Tagger":
     """Load `args.model` onto `args.device`."""
     from ..tagging.tagger import Tagger
 
-    return Tagger.from_pretrained(args.model, device=args.device)
+    return Tagger.from_pretrained(args.model, device=args.device, precision=args.precision)

@@ -48,13 +48,13 @@ def run(args: Namespace) -> None:
     name = str(path or STANDARD_INPUT)
     input_format = args.input or (streams.input_format_from_suffix(path) if path else None)
     tagger = load_tagger(args)
-    gc.freeze()  # otherwise a fifth of the time goes on scanning the objects of torch and transformers for garbage
+    gc.freeze()  # otherwise a fifth of the time goes on scanning the objects of numba and the tokenizer for garbage
     out, console = sys.stdout, Console()
     if isinstance(out, io.TextIOWrapper) and not out.isatty():
         out.reconfigure(encoding="utf-8")
     fields = streams.FieldNames(args.text_field, args.output_field)
     colour = console.color_system is not None and not console.no_color
-    context = tagger.model.context is not None and not args.no_context
+    context = tagger.has_context and not args.no_context
     formatter = OutputFormatter(tagger, fields, context, args.recall_bias, out.isatty(), colour)
 
     # In a terminal the results show the progress themselves, and a bar would be drawn among them.
@@ -67,10 +67,10 @@ def run(args: Namespace) -> None:
         if output_format == "html":
             out.write(page_start(Path(name).name))
         batches = streams.read_items(name, chain([first_block], blocks), input_format, fields)
-        for items in streams.batch_by_document(batches) if context else batches:
-            if output_format != "conll":  # only columns can show comments and boundaries
-                items = [item for item in items if item.content or not item.with_tags]
-            out.writelines(getattr(formatter, output_format)(items))
+        batches = streams.batch_by_document(batches) if context else batches
+        # A pipe is answered at once, and so is not read ahead.
+        for text in formatter.format_batches(output_format, batches, read_ahead=path is not None and path.is_file()):
+            out.write(text)
             out.flush()
         if output_format == "html":
             out.write(PAGE_END)

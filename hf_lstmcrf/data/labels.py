@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ..messages import InputError, get_logger
-from ..models.configuration_lstmcrf import MAX_LABELS
+from ..models.saved_format import MAX_LABELS
 from ..models.schemes import OUTSIDE, join_tag, marks_spans, types_of
 from .tagged import list_names
 

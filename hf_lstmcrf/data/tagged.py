@@ -24,6 +24,11 @@ SPACE_COLUMN = "space_after"
 GOLD_COLUMN = re.compile(r"(.+_)?(gold|true|truth|references)(_.+)?", re.IGNORECASE)
 PREDICTED_COLUMN = re.compile(r"(.+_)?(pred|preds|predict(ed|ions?)|guess)(_.+)?", re.IGNORECASE)
 
+# How JSON data starts: an object, an array of objects, spaCy's `[text, {...}]` pairs, or nested arrays of strings.
+JSON_START = re.compile(
+    r'[\s\[]*\{\s*"[^"\n]*"\s*:|\s*(\[\s*){1,2}"([^"\\\n]|\\.)*+"\s*,\s*(\{|\[\s*[\[\]{])|\s*(\[\s*){2,3}"'
+)
+
 
 class UntaggedError(InputError):
     """A file or split has no tags at all."""

@@ -81,7 +81,7 @@ def compare_model(
             raise InputError("a recall bias needs a BiLSTM-CRF tagger")
         return replace(compare(gold, tagger.tag_words(sentences), strict=strict, scheme=scheme), context="sentence")
 
-    has_spans = marks_spans(tagger.model.config.label_names)
+    has_spans = marks_spans(tagger.labels)
     span_probabilities = None
     if probabilities == "none":
         predicted = tagger.tag_words(sentences, documents=documents, recall_bias=recall_bias)

@@ -5,8 +5,7 @@ from typing import Any
 
 from ..data.splitter_fitting import join_words, spaces_of
 from ..data.tagged import SPACE_COLUMN
-from ..models.schemes import find_spans, marks_spans
-from ..tagging.lattice import word_spans
+from ..models.schemes import find_spans, marks_spans, word_spans
 from ..tagging.tagger import Tagger
 
 # A gap is clear from this many points of F1 and this many lost entities on.
@@ -29,7 +28,7 @@ def raw_text_scores(tagger: Tagger, columns: Mapping[str, Any]) -> tuple[float, 
     joined = [join_words(columns["tokens"][row], spaces[row]) for row in rows]
 
     def entities(tag_lists: Sequence[Sequence[str]]) -> _Entities:
-        read_spans = find_spans if marks_spans(tagger.model.config.label_names) else word_spans
+        read_spans = find_spans if marks_spans(tagger.labels) else word_spans
         return [
             {(starts[first], starts[stop - 1] + len(words[stop - 1]), kind) for first, stop, kind in read_spans(tags)}
             for words, (_, starts), tags in zip(sentences, joined, tag_lists, strict=True)

@@ -115,10 +115,10 @@ def evaluate_tagger(
     if not isfinite(recall_bias):
         raise InputError(f"the recall bias must be a finite number, not {recall_bias}")
     # Another model's own labels may be in another scheme than the data's IOB2.
-    labels = tagger.model.config.label_names if isinstance(tagger, Tagger) else labels_for(tagger.labels)
+    labels = tagger.labels if isinstance(tagger, Tagger) else labels_for(tagger.labels)
     if not marks_spans(labels) and not options.scheme:
         options = replace(options, scheme=PLAIN)
-    splitter = tagger.tokenizer.splitter if isinstance(tagger, Tagger) else None
+    splitter = tagger.splitter if isinstance(tagger, Tagger) else None
     gold, training = _read_gold(data, split, train_data, options, splitter)
     check_tags({tag for part in gold.parts for tags in part.text.tags for tag in tags if tag}, labels, data)
     documents = gold.documents if use_context else None

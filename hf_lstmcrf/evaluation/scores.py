@@ -26,7 +26,7 @@ from ..data.tags import (
     touches_unknown,
 )
 from ..messages import InputError
-from ..models.schemes import OUTSIDE, Span, split_tag
+from ..models.schemes import OUTSIDE, Span, split_tag, word_spans
 
 # One list of tag names per sentence. A gold tag may be None, for unknown.
 TagLists = Sequence[Sequence[Any]]
@@ -205,7 +205,7 @@ def compare(
     is_plain = PLAIN in (scheme, predicted_scheme)
     normalized = None if is_plain else _normalize_span_tags(gold, predicted, scheme, predicted_scheme)
     if normalized is None:
-        return Comparison(gold, predicted, _word_spans(gold, gold), _word_spans(predicted, gold), PLAIN)
+        return Comparison(gold, predicted, _known_word_spans(gold, gold), _known_word_spans(predicted, gold), PLAIN)
 
     gold, predicted, predicted_scheme = normalized
     schemes = {}
@@ -262,10 +262,10 @@ def _check_alignment(gold: TagLists, predicted: TagLists) -> None:
             raise InputError(f"sentence {number} has {len(gold_tags)} gold tags but {len(predicted_tags)} predicted")
 
 
-def _word_spans(tag_lists: TagLists, gold: TagLists) -> list[set[Span]]:
+def _known_word_spans(tag_lists: TagLists, gold: TagLists) -> list[set[Span]]:
     """Return each plain tag as a span of one word, except where the gold tag is unknown."""
     return [
-        {Span(index, index + 1, tag) for index, tag in enumerate(tags) if gold_tags[index] is not None}
+        {span for span in word_spans(tags) if gold_tags[span.start] is not None}
         for tags, gold_tags in zip(tag_lists, gold, strict=True)
     ]
 

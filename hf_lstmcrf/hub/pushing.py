@@ -13,18 +13,17 @@ from huggingface_hub.errors import EntryNotFoundError
 
 from ..messages import InputError, escape_controls, get_logger
 from ..models.configuration_lstmcrf import is_tagger
-from ..models.pretrained import PrivatePushMixin, PublicRepoError, ensure_repo, tokenizer_stamp
+from ..models.pretrained import PublicRepoError, ensure_repo
+from ..models.saved_format import tokenizer_stamp
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from .cards import dataset_id, minimal_card
 from .model_files import CARD_NAMES, ModelFiles, fingerprint_comment
-from .output import is_first_process, refuse_conflicts, save_staged
+from .output import is_first_process, refuse_conflicts
 
 logger = get_logger(__name__)
 
 # Metadata that describes one run, and so is not inherited from a repository's earlier card.
 _RUN_METADATA = ("model-index", "metrics", "datasets", "base_model")
-
-PrivatePushMixin.saver = save_staged
 
 
 def push_to_hub(

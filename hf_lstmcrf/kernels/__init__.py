@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 _OPERATIONS = {
-    "encoder_ops": ("bilstm", "character_cnn", "dropout"),
+    "encoder_ops": ("bilstm", "character_cnn", "compose_words", "dequantize_rows", "dropout"),
     "crf_ops": ("crf_loss", "viterbi", "marginals"),
 }
 

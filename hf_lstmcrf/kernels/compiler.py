@@ -16,6 +16,7 @@ from numba.core import config
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher, cpu_target
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 # numba's target is not always the host: see NUMBA_CPU_NAME, NUMBA_CPU_FEATURES and NUMBA_ENABLE_AVX.
@@ -25,6 +26,7 @@ _FEATURES = set(_TARGET[2].split(","))
 LANES = 16 if "+avx512f" in _FEATURES else 8
 # Whether the target has the int16 multiply-add instruction of the quantized matrix product.
 HAS_INT16 = ("+avx512bw" if LANES == 16 else "+avx2") in _FEATURES
+HAS_MASKED_LOADS = "+avx" in _FEATURES
 
 # Fused multiply-add is allowed. NaN and infinity keep their meaning.
 FAST_MATH = ("contract", "nsz")
@@ -50,7 +52,6 @@ class _CheckedCache(FunctionCache):
         return Path(self.cache_path, f"{self._stem}-{key}.nbc")
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
-        target_context.refresh()
         try:
             content = self._path(signature).read_bytes()
         except OSError:
@@ -58,6 +59,8 @@ class _CheckedCache(FunctionCache):
         checksum, payload = content[:32], content[32:]
         if checksum != sha256(_SOURCE_DIGEST + payload).digest():
             return None
+        # numba's own cache would first import all that compiling needs, which takes a third of a start-up.
+        rtsys.initialize(target_context)
         return self._impl.rebuild(target_context, pickle.loads(payload))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

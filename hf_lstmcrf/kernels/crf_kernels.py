@@ -1,6 +1,6 @@
-"""Viterbi and forward-backward for a linear-chain CRF on the CPU.
+"""Forward-backward for a linear-chain CRF on the CPU: the loss, its gradients and the marginals.
 
-The kernels share these arguments:
+These kernels and the `decoding_kernels` share these arguments:
 
 - `emissions`: float32 `(positions, states)`.
 - `chain`: `(start, transitions, end, legal)`. The float32 scores are `(states,)`, `(states, states)` and `(states,)`,
@@ -14,22 +14,24 @@ log-sum-exp. It reports failure if scores are so far apart that a term could und
 """
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
 
 from .compiler import LANES, inline, kernel
-from .simd import load, load_masked, maximum, reduce_sum, splat, store
+from .simd import load, reduce_sum, splat, store
+from .threads import count_threads, parallel_map, split_sequences
 
 UNKNOWN_LABEL = -100
+# Emission scores that make a thread worth its start.
+_MIN_SCORES_PER_THREAD = 40_000
 
 _DOUBLE_LANES = LANES // 2
 # A product of three factors within these bounds cannot underflow, so a zero always means "impossible".
 _MAX_SCORE_RANGE, _MIN_PROBABILITY = 200.0, 1e-90
 # Up to this many states, skipping transitions costs more than computing them.
 _MAX_DENSE_STATES = 32
-# Up to this many states, pruning costs Viterbi more than it saves.
-_MAX_UNPRUNED_STATES = 96
 # Steps whose beta vectors stay in the cache while the transitions' gradient is accumulated.
 _STEPS_PER_TILE = 32
 
@@ -62,12 +64,13 @@ def _find_structure(states: int, legal_bits: bytes | None) -> tuple:
 
 
 @inline
-def _round_up(count: int, lanes: int) -> int:
+def round_up(count: int, lanes: int) -> int:
+    """Return the least multiple of `lanes` from `count` on."""
     return (count + lanes - 1) // lanes * lanes
 
 
 @kernel
-def _check_inputs(emissions: Array, chain: tuple, structure: tuple, rows: Array, offsets: Array) -> int:
+def check_inputs(emissions: Array, chain: tuple, structure: tuple, rows: Array, offsets: Array) -> int:
     """Refuse arguments that would index out of bounds, and return the length of the longest sequence."""
     start, transitions, end, legal = chain
     states = emissions.shape[1]
@@ -87,7 +90,7 @@ def _check_inputs(emissions: Array, chain: tuple, structure: tuple, rows: Array,
 
 
 @inline
-def _score(chain: tuple, source: int, target: int) -> np.float32:
+def transition_score(chain: tuple, source: int, target: int) -> np.float32:
     """Return a transition's score, or -inf if it is forbidden. The index `states` stands for the start or the end."""
     start, transitions, end, legal = chain
     i, j, boundary = np.uint64(source), np.uint64(target), np.uint64(len(start))
@@ -96,7 +99,7 @@ def _score(chain: tuple, source: int, target: int) -> np.float32:
 
 
 @kernel
-def _gather_scores(chain: tuple, structure: tuple, width: int, block_width: int) -> tuple:
+def gather_scores(chain: tuple, structure: tuple, width: int, block_width: int) -> tuple:
     """Return the scores in sorted order, padded with -inf, and the highest, which is inf if any is NaN.
 
     The arrays are the start and end scores `(2, width)`, the block `(sources, block_width)` and the edges `(count,)`.
@@ -111,155 +114,17 @@ def _gather_scores(chain: tuple, structure: tuple, width: int, block_width: int)
         for side in range(2):
             score = np.float32(-np.inf)
             if j < states:
-                score = _score(chain, order[j], states) if side else _score(chain, states, order[j])
+                score = transition_score(chain, order[j], states) if side else transition_score(chain, states, order[j])
             boundary[side, j], highest, has_nan = score, max(highest, score), has_nan | (score != score)
     for i in range(sources):
         source = order[first_source + i]
         for j in range(block_width):
-            score = _score(chain, source, order[j]) if j < targets else np.float32(-np.inf)
+            score = transition_score(chain, source, order[j]) if j < targets else np.float32(-np.inf)
             block[i, j], highest, has_nan = score, max(highest, score), has_nan | (score != score)
     for edge in range(len(edges)):
-        score = _score(chain, order[edges[edge, 0]], order[edges[edge, 1]])
+        score = transition_score(chain, order[edges[edge, 0]], order[edges[edge, 1]])
         edge_scores[edge], highest, has_nan = score, max(highest, score), has_nan | (score != score)
     return boundary, block, edge_scores, np.inf if has_nan else np.float64(highest)
-
-
-@inline
-def _max_plus(scores: Array, at: int, block: Array, active: Array, count: int, out: Array, to: int) -> None:
-    """Raise `out[to + j]` to `scores[at + i] + block[i, j]`, for each `i` of `active[:count]`. Both are flat."""
-    width, last = block.shape[1], count - 1
-    for k in range(0, count, 4):
-        a, b, c, d = active[k], active[min(k + 1, last)], active[min(k + 2, last)], active[min(k + 3, last)]
-        score_a, score_b = scores[np.uint64(at + a)], scores[np.uint64(at + b)]
-        score_c, score_d = scores[np.uint64(at + c)], scores[np.uint64(at + d)]
-        for j in range(0, width, LANES):
-            ab = maximum(load(block, a * width + j, LANES) + score_a, load(block, b * width + j, LANES) + score_b)
-            cd = maximum(load(block, c * width + j, LANES) + score_c, load(block, d * width + j, LANES) + score_d)
-            store(out, to + j, maximum(maximum(ab, cd), load(out, to + j, LANES)))
-
-
-@inline
-def _select_sources(scores: Array, at: int, row_ranges: Array, active: Array) -> int:
-    """List in `active` the block's rows that can be the best for some target, and return their number.
-
-    `row_ranges` `(sources, 2)` has each row's lowest and highest score. Every target gets at least `floor` from some
-    source, so leaving out a source that cannot reach `floor` changes no result.
-    """
-    floor, count = np.float32(-np.inf), 0
-    for i in range(len(row_ranges)):
-        floor = max(floor, scores[np.uint64(at + i)] + row_ranges[i, 0])
-    for i in range(len(row_ranges)):
-        active[count] = i
-        count += scores[np.uint64(at + i)] + row_ranges[i, 1] >= floor
-    return count
-
-
-@inline
-def _update_top_two(top_two: tuple, state: int, score: float) -> tuple:
-    """Return `(best state, its score, second-best score)` after one more candidate."""
-    best_state, highest, second = top_two
-    second = max(second, min(score, highest))
-    if score > highest:
-        best_state, highest = state, score
-    return best_state, highest, second
-
-
-@kernel
-def viterbi(
-    emissions: Array, chain: tuple, structure: tuple, rows: Array, offsets: Array, path: Array, margins: Array
-) -> bool:
-    """Write each sequence's best states into `path` `(positions,)`. Of equal states, the lowest id wins.
-
-    Unless `margins` is empty, `margins[row]` is the best path's lead over the best one that joins it after that row.
-    Returns False if a score is NaN or inf, or if a sequence has no possible path.
-    """
-    longest = _check_inputs(emissions, chain, structure, rows, offsets)
-    if len(path) != len(emissions) or 0 < len(margins) != len(emissions):
-        raise ValueError("the path and the margins need one entry for each row of the emissions")
-    if not emissions.flags.c_contiguous:
-        raise ValueError("the emissions must be contiguous")
-    order, edges, first_source, sources, targets = structure
-    states = len(order)
-    # Without pruning, the block is the whole matrix in the states' own order.
-    width, prune = _round_up(states, LANES), states > _MAX_UNPRUNED_STATES or min(sources, targets) < states
-    boundary, block, edge_scores, max_score = _gather_scores(chain, structure, width, _round_up(targets, LANES))
-    if max_score == np.inf:
-        return False
-    active, sorted_index = np.empty(sources, np.int64), np.empty(states, np.int64)
-    row_ranges = np.empty((sources, 2), np.float32)
-    for j in range(states):
-        sorted_index[order[j]] = j
-    for i in range(sources):
-        low, high = np.float32(np.inf), np.float32(-np.inf)
-        for j in range(targets if prune else 0):
-            low, high = min(low, block[i, j]), max(high, block[i, j])
-        row_ranges[i, 0], row_ranges[i, 1] = low, high
-    # Flat (longest, width). `best` is the score of the best path that ends in each state at each step.
-    best, emitted = np.empty(longest * width, np.float32), np.zeros(longest * width, np.float32)
-
-    for sequence in range(len(offsets) - 1):
-        first, length = offsets[sequence], offsets[sequence + 1] - offsets[sequence]
-        for t in range(length):
-            row = rows[first + t]
-            if prune:
-                for j in range(states):
-                    emitted[np.uint64(t * width + j)] = emissions[row, np.uint64(order[j])]
-            else:
-                for j in range(0, states, LANES):
-                    store(emitted, t * width + j, load_masked(emissions, row * states + j, LANES, states - j))
-        # A score times 0 is NaN if the score is NaN or inf. The maximum keeps -inf out, and lets NaN through.
-        probe = splat(np.float32(0), LANES)
-        for at in range(0, length * width, LANES):
-            probe += maximum(0, load(emitted, at, LANES)) * 0
-        if np.isnan(reduce_sum(probe)):
-            return False
-
-        for t in range(length):
-            at, before = t * width, (t - 1) * width
-            if t and prune:
-                for j in range(0, width, LANES):
-                    store(best, at + j, splat(np.float32(-np.inf), LANES))
-                count = _select_sources(best, before + first_source, row_ranges, active)
-                _max_plus(best, before + first_source, block, active, count, best, at)
-                for edge in range(len(edges)):
-                    source, target = np.uint64(before + edges[edge, 0]), np.uint64(at + edges[edge, 1])
-                    best[target] = max(best[target], best[source] + edge_scores[edge])
-            for j in range(0, width, LANES):
-                if t == 0:
-                    reached = load(boundary, j, LANES)
-                elif prune:
-                    reached = load(best, at + j, LANES)
-                else:
-                    reached = splat(np.float32(-np.inf), LANES)
-                    for i in range(states):
-                        reached = maximum(load(block, i * width + j, LANES) + best[np.uint64(before + i)], reached)
-                store(best, at + j, reached + load(emitted, at + j, LANES))
-            if t % 8 == 7:  # keep the sums small, or float32 loses the differences between them
-                shift = best[at]
-                for j in range(1, states):
-                    shift = max(shift, best[np.uint64(at + j)])
-                for j in range(0, width, LANES):
-                    store(best, at + j, load(best, at + j, LANES) - shift)
-
-        # Finding the best predecessor of one state again is cheaper than keeping backpointers for all.
-        state = states
-        for t in range(length - 1, -1, -1):
-            top_two: tuple = np.int64(0), np.float32(-np.inf), np.float32(-np.inf)
-            if prune or state == states:
-                for i in range(states):
-                    score = best[np.uint64(t * width + sorted_index[i])]
-                    if not prune or score + np.float32(max_score) > top_two[2]:
-                        top_two = _update_top_two(top_two, i, score + _score(chain, i, state))
-            else:
-                for i in range(states):
-                    top_two = _update_top_two(top_two, i, best[np.uint64(t * width + i)] + block[i, np.uint64(state)])
-            state, highest, second = top_two
-            if highest == -np.inf:
-                return False
-            path[rows[first + t]] = state
-            if len(margins):
-                margins[rows[first + t]] = highest - second
-    return True
 
 
 @inline
@@ -297,9 +162,9 @@ def _prepare(chain: tuple, structure: tuple, longest: int) -> tuple:
     `buffers` is `(alpha, beta, marginals, scales)`: three flat `(longest, width)` arrays and one `(longest,)`.
     """
     order, _, first_source, sources, targets = structure
-    block_width, transposed_width = _round_up(targets, _DOUBLE_LANES), _round_up(sources, _DOUBLE_LANES)
-    width = _round_up(max(len(order), first_source + transposed_width), _DOUBLE_LANES)
-    boundary_scores, block_scores, edge_scores, shift = _gather_scores(chain, structure, width, block_width)
+    block_width, transposed_width = round_up(targets, _DOUBLE_LANES), round_up(sources, _DOUBLE_LANES)
+    width = round_up(max(len(order), first_source + transposed_width), _DOUBLE_LANES)
+    boundary_scores, block_scores, edge_scores, shift = gather_scores(chain, structure, width, block_width)
     boundary_ok, boundary = _shifted_exp(boundary_scores.ravel(), shift)
     block_ok, block = _shifted_exp(block_scores.ravel(), shift)
     edges_ok, edges = _shifted_exp(edge_scores, shift)
@@ -459,7 +324,7 @@ def _subtract_path(weight: float, emissions: Array, chain: tuple, rows: Array, p
     for t in range(len(rows)):
         row = rows[t]
         state = path[row]
-        score += np.float64(_score(chain, previous, state)) + emissions[row, state]
+        score += np.float64(transition_score(chain, previous, state)) + emissions[row, state]
         grad_emissions[row, state] -= weight
         if t:
             grad_transitions[previous, state] -= weight
@@ -467,7 +332,7 @@ def _subtract_path(weight: float, emissions: Array, chain: tuple, rows: Array, p
             grad_start[state] -= weight
         previous = state
     grad_end[previous] -= weight
-    return score + _score(chain, previous, len(grad_start))
+    return score + transition_score(chain, previous, len(grad_start))
 
 
 @kernel
@@ -487,7 +352,7 @@ def loss_and_gradients(
     none does. `weights` `(sequences,)` weights the sum, unless it is empty. The gradients are those of the emissions,
     start, transition and end scores, in their shapes.
     """
-    longest = _check_inputs(emissions, chain, structure, rows, offsets)
+    longest = check_inputs(emissions, chain, structure, rows, offsets)
     order, edges, first_source, sources, targets = structure
     states, sequences = len(order), len(offsets) - 1
     if len(labels) != len(emissions) or len(state_to_label) != states or 0 < len(weights) != sequences:
@@ -547,7 +412,7 @@ def posteriors(
     Unless `path` `(positions,)` is empty, `conditionals[row]` is the probability of `path[row]` given the path's
     previous state.
     """
-    longest = _check_inputs(emissions, chain, structure, rows, offsets)
+    longest = check_inputs(emissions, chain, structure, rows, offsets)
     if marginals.shape != emissions.shape or len(conditionals) != len(emissions) or 0 < len(path) != len(emissions):
         raise ValueError("the path and the results need one entry for each row of the emissions")
     order, states = structure[0], emissions.shape[1]
@@ -572,8 +437,16 @@ def posteriors(
                 if not 0 <= state < states:
                     raise ValueError("the path has a state that the CRF lacks")
                 at += sorted_index[state]
-                potential = np.exp(_score(chain, previous, state) - shift)
+                potential = np.exp(transition_score(chain, previous, state) - shift)
                 conditionals[row] = potential * beta[at] / previous_future if previous_future > 0 else 0.0
                 # The sum of potential * beta over this state's successors, recovered from its marginal.
                 previous, previous_future = state, sorted_marginals[at] / (alpha[at] * scales[t])
     return True
+
+
+def run_in_parallel(function: Any, inputs: tuple, offsets: Array, *outputs: Array) -> bool:
+    """Run `viterbi` or `posteriors`, whose first four arguments are `inputs`. Return whether it succeeded."""
+    if (threads := count_threads(inputs[0].size, _MIN_SCORES_PER_THREAD)) == 1:
+        return function(*inputs, offsets, *outputs)
+    shards = split_sequences(offsets, threads)
+    return all(parallel_map(lambda shard: function(*inputs, shards[shard], *outputs), threads))

@@ -1,6 +1,5 @@
 """The CRF's kernels as torch operations. Each is documented at its portable counterpart in `models.crf`."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,11 @@ from torch.autograd.function import once_differentiable
 
 from ..models import crf
 from ..models.batch import Packing
-from ..models.crf import NO_PATH, ChainScores
+from ..models.crf import ChainScores
 from ..models.ops import to_array
-from . import crf_kernels
-from .threads import count_threads, parallel_map
+from ..models.schemes import NO_PATH
+from . import crf_kernels, decoding_kernels
 
-# Emission scores that make a thread worth its start.
-_MIN_SCORES_PER_THREAD = 40_000
 _NO_FLOATS, _NO_STATES = np.empty(0, np.float32), np.empty(0, np.int64)
 
 
@@ -32,17 +29,6 @@ def _kernel_inputs(
     scores = to_array(emissions)
     chain = to_array(start), to_array(transitions), to_array(end), legal
     return scores.reshape(-1, scores.shape[-1]), chain, crf_kernels.find_structure(legal), packing.rows
-
-
-def _run_in_parallel(kernel: Any, emissions: Tensor, chain: ChainScores, packing: Packing, *outputs: Array) -> bool:
-    """Run `kernel` on an even share of the rows in each thread, and return whether it succeeded in all."""
-    inputs, offsets = _kernel_inputs(emissions, *chain, packing), packing.offsets
-    threads = count_threads(len(packing.rows) * len(chain.legal), _MIN_SCORES_PER_THREAD)
-    if threads == 1:
-        return kernel(*inputs, offsets, *outputs)
-    cuts = offsets.searchsorted(np.linspace(0, len(packing.rows), threads + 1))
-    shards = [offsets[first : last + 1] for first, last in pairwise(cuts)]
-    return all(parallel_map(lambda shard: kernel(*inputs, shards[shard], *outputs), threads))
 
 
 class _CrfLoss(torch.autograd.Function):
@@ -80,7 +66,8 @@ class _CrfLoss(torch.autograd.Function):
 def _posteriors(emissions: Tensor, chain: ChainScores, packing: Packing, path: Tensor | None) -> tuple[Tensor, Tensor]:
     results = np.zeros(emissions.shape, np.float32), np.zeros(len(emissions), np.float32)
     states = _NO_STATES if path is None else to_array(path)
-    if not _run_in_parallel(crf_kernels.posteriors, emissions, chain, packing, states, *results):
+    inputs = _kernel_inputs(emissions, *chain, packing)
+    if not crf_kernels.run_in_parallel(crf_kernels.posteriors, inputs, packing.offsets, states, *results):
         raise _KernelFailed
     return torch.from_numpy(results[0]), torch.from_numpy(results[1])
 
@@ -113,12 +100,12 @@ def crf_loss(emissions: Tensor, chain: ChainScores, packing: Packing, labels: Ar
         return crf.crf_loss(emissions.double(), chain, packing, labels, state_to_label).float()
 
 
-def viterbi(emissions: Tensor, chain: ChainScores, packing: Packing, margins: Array | None) -> Tensor:
-    """Return the best paths `(...)` for `emissions` `(..., states)`, and fill any flat `margins` `(positions,)`."""
+def viterbi(emissions: Tensor, chain: ChainScores, packing: Packing) -> Tensor:
+    """Return the best paths `(...)` for `emissions` `(..., states)`."""
     path = np.empty(emissions.shape[:-1], np.int64)
     path.fill(crf_kernels.UNKNOWN_LABEL)
-    margins = _NO_FLOATS if margins is None else margins
-    if not _run_in_parallel(crf_kernels.viterbi, emissions, chain, packing, path.ravel(), margins):
+    inputs = _kernel_inputs(emissions, *chain, packing)
+    if not crf_kernels.run_in_parallel(decoding_kernels.viterbi, inputs, packing.offsets, path.ravel()):
         raise ValueError(NO_PATH)
     return torch.from_numpy(path)
 

@@ -13,9 +13,10 @@ from torch.autograd.function import once_differentiable
 from ..models.batch import Packing
 from ..models.encoder import project_characters
 from ..models.ops import full_precision, to_array
+from ..models.word_ids import PIECE_WIDTH, VECTOR_RMS
 from . import input_kernels, lstm_kernels
 from .compiler import HAS_INT16
-from .matrix_kernels import matmul, pack_right
+from .matrix_kernels import matmul, multiply_rows, pack_right
 from .threads import count_threads, parallel_map
 
 # Rows that make a thread worth its start.
@@ -175,6 +176,21 @@ def character_cnn(embeddings: Tensor, windows: Tensor, char_ids: Tensor) -> Tens
     return torch.from_numpy(input_kernels.max_pool(to_array(table), compacted))
 
 
+def dequantize_rows(scale: Tensor, weight: Tensor, ids: Tensor) -> Tensor:
+    """Return the vectors `(*ids.shape, size)`."""
+    out = np.empty((ids.numel(), weight.shape[1]), np.float32)
+    input_kernels.dequantize_rows(to_array(weight), to_array(scale.float()), to_array(ids.long()).ravel(), out, 0)
+    return torch.from_numpy(out.reshape(*ids.shape, weight.shape[1])).to(scale.dtype)
+
+
+def compose_words(scale: Tensor, weight: Tensor, piece_ids: Tensor) -> Tensor:
+    """Return the words' subword vectors `(words, sources * size)`."""
+    ids = to_array(piece_ids).reshape(len(piece_ids), piece_ids.shape[1] // PIECE_WIDTH, PIECE_WIDTH)
+    out = np.empty((len(ids), ids.shape[1] * weight.shape[1]), np.float32)
+    input_kernels.compose_words(to_array(weight), to_array(scale.float()), ids, VECTOR_RMS, out, 0)
+    return torch.from_numpy(out).to(scale.dtype)
+
+
 def _apply_dropout(values: Tensor, seed: int, probability: float) -> Tensor:
     return torch.from_numpy(input_kernels.dropout(to_array(values).ravel(), seed, probability).reshape(values.shape))
 
@@ -199,24 +215,23 @@ def dropout(values: Tensor, probability: float) -> Tensor:
     return _Dropout.apply(values, probability)
 
 
-class _QuantizedLinear(nn.Linear):
-    """A linear layer for inference that multiplies in int16."""
+class _QuantizedLinear(nn.Module):
+    """A linear layer for inference that multiplies in int16, with its weights packed once."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.packed, self.bias = pack_right(to_array(linear.weight).T, True), linear.bias
+        self.weight = linear.weight  # some models read it directly
 
     def forward(self, inputs: Tensor) -> Tensor:
-        rows, weight = to_array(inputs).reshape(-1, self.in_features), to_array(self.weight)
-        outputs, threads = np.empty((len(rows), self.out_features), np.float32), count_threads(len(rows), 100)
-
-        def multiply(thread: int) -> None:
-            part = slice(len(rows) * thread // threads, len(rows) * (thread + 1) // threads)
-            matmul(rows[part], weight.T, True, outputs[part])
-
-        parallel_map(multiply, threads)
-        result = torch.from_numpy(outputs).view(*inputs.shape[:-1], self.out_features)
+        outputs = multiply_rows(to_array(inputs).reshape(-1, inputs.shape[-1]), self.packed)
+        result = torch.from_numpy(outputs).view(*inputs.shape[:-1], -1)
         return result if self.bias is None else result.add_(self.bias)
 
 
 def quantize_linear_layers(model: nn.Module) -> None:
     """Make a float32 transformer's linear layers multiply in int16, for inference, where this CPU gains by it."""
-    for module in model.modules():
-        if HAS_INT16 and type(module) is nn.Linear:
-            module.__class__ = _QuantizedLinear
+    for parent in list(model.modules()) if HAS_INT16 else ():
+        for name, module in parent.named_children():
+            if type(module) is nn.Linear:
+                setattr(parent, name, _QuantizedLinear(module))

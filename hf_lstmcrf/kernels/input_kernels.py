@@ -1,4 +1,4 @@
-"""The kernels that make the LSTM's input on the CPU: the character convolution, and dropout.
+"""The kernels that make the LSTM's input on the CPU: rows of tables, the character convolution, and dropout.
 
 The convolution has width 3. `table` `(characters, 3, filters)` is what each character adds to the filters from each
 position of a window, so a window costs three look-ups. `char_ids` `(words, width)` is padded with 0.
@@ -10,7 +10,71 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .compiler import LANES, inline, kernel
-from .simd import load_masked, maximum, splat, store_masked
+from .lstm_kernels import tanh
+from .matrix_kernels import multiply_packed
+from .simd import load_masked, maximum, reduce_sum, splat, store_masked
+
+
+@kernel
+def dequantize_rows(table: Array, scales: Array, ids: Array, out: Array, column: int) -> None:
+    """Write `table[ids] * scales[ids]` into `out` `(words, width)`, from `column` on."""
+    for word in range(len(ids)):
+        if not 0 <= ids[word] < min(len(table), len(scales)):
+            raise IndexError("a word's id is out of range")
+        row, scale, target = table[ids[word]], scales[ids[word]], out[word, column:]
+        for j in range(len(row)):
+            target[j] = row[j] * scale
+
+
+@kernel
+def compose_words(table: Array, scales: Array, piece_ids: Array, rms: float, out: Array, column: int) -> None:
+    """Write the sum of each word's pieces `(words, sources, pieces)`, scaled to `rms`, into `out` from `column` on."""
+    size = table.shape[1]
+    for word in range(len(piece_ids)):
+        for source in range(piece_ids.shape[1]):
+            target = out[word, column + source * size :]
+            for j in range(size):
+                target[j] = 0
+            for piece in piece_ids[word, source]:
+                if not 0 <= piece < min(len(table), len(scales)):
+                    raise IndexError("a piece's id is out of range")
+                row, scale = table[piece], scales[piece]
+                for j in range(size if piece else 0):
+                    target[j] += row[j] * scale
+            squares = splat(np.float32(0), LANES)
+            for j in range(0, size, LANES):
+                part = load_masked(target, j, LANES, size - j)
+                squares += part * part
+            factor = np.float32(rms * np.sqrt(size) / max(np.sqrt(reduce_sum(squares)), 1e-12))
+            for j in range(size):
+                target[j] *= factor
+
+
+@kernel
+def project_words(tables: tuple, vector_ids: Array, char_ids: Array, piece_ids: Array, out: Array) -> None:
+    """Embed words as the model's `Encoder` does in evaluation, and write their input projections into `out`.
+
+    `tables` is `(vectors, pieces, rms, learned, characters, shapes, weight_ih, unknown_id)`. `characters` is the
+    convolution's table, `weight_ih` is from `pack_right`, and each other table comes with its rows' scales.
+    """
+    vectors, pieces, rms, learned, characters, shapes, weight_ih, unknown_id = tables
+    filters, pieces_at = characters.shape[2], vectors[0].shape[1]
+    learned_at = pieces_at + piece_ids.shape[1] * pieces[0].shape[1]
+    filters_at = learned_at + learned[0].shape[1]
+    embeddings = np.empty((len(vector_ids), filters_at + filters + shapes[0].shape[1]), np.float32)
+    learned_ids, shape_ids = np.empty_like(vector_ids), np.empty_like(vector_ids)
+    pooled = max_pool(characters, char_ids)
+    for word in range(len(vector_ids)):
+        learned_ids[word] = vector_ids[word] if vector_ids[word] < len(learned[0]) else unknown_id
+        shape_ids[word] = char_ids[word, 0]
+        for j in range(0, filters, LANES):
+            activations = tanh(load_masked(pooled, word * filters + j, LANES, filters - j))
+            store_masked(embeddings, word * embeddings.shape[1] + filters_at + j, activations, filters - j)
+    dequantize_rows(*vectors, vector_ids, embeddings, np.int64(0))
+    compose_words(*pieces, piece_ids, rms, embeddings, pieces_at)
+    dequantize_rows(*learned, learned_ids, embeddings, learned_at)
+    dequantize_rows(*shapes, shape_ids, embeddings, filters_at + filters)
+    multiply_packed(embeddings, weight_ih, out)
 
 
 @kernel
@@ -54,7 +118,7 @@ def _convolve(table: Array, char_ids: Array, word: int, window: int, j: int) -> 
 
 @kernel
 def max_pool(table: Array, char_ids: Array) -> Array:
-    """Return each filter's maximum over each word's windows, `(words, filters)`. The ids are `compact_alphabet`'s."""
+    """Return each filter's maximum over each word's windows, `(words, filters)`."""
     filters = table.shape[2]
     pooled = np.empty((len(char_ids), filters), np.float32)
     for word in range(len(char_ids)):

@@ -11,29 +11,15 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .compiler import LANES, inline, kernel
-from .matrix_kernels import aligned_zeros, gemm, load_lanes, quantize_rows_int16
+from .matrix_kernels import aligned_zeros, gemm, load_lanes, new_left_factor, quantize_rows_int16
 from .simd import maximum, minimum, store_masked
 
 # Sequences that step together: enough to reuse each weight, few enough to stay in the cache.
 _BATCH_SIZE = 48
 
 
-@kernel
-def _new_left_factor(rows: int, depth: int, right: tuple) -> tuple:
-    """Allocate the left factor of a product with the packed matrix `right`.
-
-    Returns float32 zeros `(rows, depth)`, the buffer for their quantized form, the `left` of `gemm` that reads the
-    one or the other, and whether `right` is quantized.
-    """
-    values, scales, panels = aligned_zeros(rows, depth), np.ones(rows, np.float32), right[0]
-    quantized = panels.dtype.type(0.5) == 0
-    pairs = aligned_zeros(rows, panels.shape[1]) if quantized else values
-    left = pairs.ravel().view(panels.dtype), np.int64(1), panels.shape[1], scales
-    return values, pairs.view(np.int32), left, quantized
-
-
 @inline
-def _tanh(x: Any) -> Any:
+def tanh(x: Any) -> Any:
     """A rational minimax fit, as exact as float32 arithmetic allows."""
     x = maximum(-9.0, minimum(9.0, x))
     s = x * x
@@ -44,7 +30,7 @@ def _tanh(x: Any) -> Any:
 
 @inline
 def _sigmoid(x: Any) -> Any:
-    return 0.5 + 0.5 * _tanh(0.5 * x)
+    return 0.5 + 0.5 * tanh(0.5 * x)
 
 
 @inline
@@ -83,7 +69,7 @@ def forward(
     """Run the recurrence, and write this direction's half of each row of `out`.
 
     Args:
-        projected: The input projections `(inputs, 4 * hidden)`.
+        projected: The input projections `(inputs, 4 * hidden)`, or those of both directions side by side.
         index: `(rows,)`, the row of `projected` that each row reads.
         weight_hh: The recurrent weights `(hidden, 4 * hidden)`, from `pack_right`.
         bias: `(4 * hidden,)`.
@@ -94,9 +80,10 @@ def forward(
         previous_hidden: `(rows, hidden)`, likewise: the hidden state before each step.
     """
     size, outputs, save, batch_size = len(bias) // 4, len(head[1]), len(gates) > 0, min(_BATCH_SIZE, len(order))
-    hidden, pairs, left, quantized = _new_left_factor(batch_size, size, weight_hh)
+    hidden, pairs, left, quantized = new_left_factor(batch_size, size, weight_hh)
     cell, recurrent = aligned_zeros(batch_size, size), aligned_zeros(batch_size, 4 * size)
     results, width = aligned_zeros(batch_size, outputs) if outputs else hidden, out.shape[1] // 2
+    stride = projected.shape[1]
     for first in range(0, len(order), _BATCH_SIZE):
         batch = order[first : first + _BATCH_SIZE]
         active = len(batch)
@@ -107,13 +94,13 @@ def forward(
                 gemm(left, active, weight_hh, recurrent)
             for b in range(active):
                 row = _row(offsets, batch[b], step, direction)
-                terms = projected, index[row] * 4 * size, bias, recurrent, b * 4 * size
+                terms = projected, index[row] * stride + direction * (stride - 4 * size), bias, recurrent, b * 4 * size
                 for j in range(0, size, LANES):
                     # Reading no lanes returns zeros, which is the state before the first step.
                     at, count, state_count = b * size + j, size - j, size - j if step else 0
                     i = _sigmoid(_preactivation(terms, j, count, state_count))
                     f = _sigmoid(_preactivation(terms, size + j, count, state_count))
-                    g = _tanh(_preactivation(terms, 2 * size + j, count, state_count))
+                    g = tanh(_preactivation(terms, 2 * size + j, count, state_count))
                     o = _sigmoid(_preactivation(terms, 3 * size + j, count, state_count))
                     c = f * load_lanes(cell, at, state_count) + i * g
                     if save:
@@ -129,7 +116,7 @@ def forward(
                 # h = o * tanh(c) has its own loop, since one long dependency chain would stall the processor.
                 for j in range(0, size, LANES):
                     at, count = b * size + j, size - j
-                    store_masked(hidden, at, load_lanes(hidden, at, count) * _tanh(load_lanes(cell, at, count)), count)
+                    store_masked(hidden, at, load_lanes(hidden, at, count) * tanh(load_lanes(cell, at, count)), count)
             if quantized:
                 quantize_rows_int16(hidden, active, pairs, left[3])
             if outputs:
@@ -138,6 +125,42 @@ def forward(
                 to = (2 * _row(offsets, batch[b], step, direction) + direction) * width
                 for j in range(0, width, LANES):
                     store_masked(out, to + j, load_lanes(results, b * width + j, width - j), width - j)
+
+
+@kernel
+def infer(projected: Array, index: Array, layer: tuple, offsets: Array, first: int, stop: int, out: Array) -> None:
+    """Run the directions `first` to `stop - 1` over all sequences, and save nothing for a gradient.
+
+    `layer` has each direction's `(weight_hh, bias, head)`. See `forward` for those and for the other arguments.
+    """
+    longest, sequences = 0, len(offsets) - 1
+    for sequence in range(sequences):
+        longest = max(longest, _length(offsets, sequence))
+    # A counting sort, longest first. The empty sequences end up last, and are left out.
+    starts, order = np.zeros(longest + 2, np.int64), np.empty(sequences, np.int64)
+    for sequence in range(sequences):
+        starts[longest - _length(offsets, sequence) + 1] += 1
+    for rank in range(longest + 1):
+        starts[rank + 1] += starts[rank]
+    order_size = starts[longest]
+    for sequence in range(sequences):
+        rank = longest - _length(offsets, sequence)
+        order[starts[rank]] = sequence
+        starts[rank] += 1
+    none = np.empty((0, 0), np.float32)
+    for direction in range(first, stop):
+        weight_hh, bias, head = layer[direction]
+        forward(projected, index, weight_hh, bias, head, offsets, order[:order_size], direction, out, none, none, none)
+
+
+@kernel
+def add_directions(out: Array, bias: Array) -> Array:
+    """Return the sum of the two halves of `out` `(rows, 2 * outputs)` and of `bias` `(outputs,)`."""
+    sums = np.empty((len(out), len(bias)), np.float32)
+    for row in range(len(out)):
+        for j in range(len(bias)):
+            sums[row, j] = out[row, j] + out[row, np.uint64(len(bias) + j)] + bias[j]
+    return sums
 
 
 @kernel
@@ -161,7 +184,7 @@ def backward(
         grad_gates: `(rows, 4 * hidden)`, filled with the gradient of the gates' pre-activations.
     """
     size, batch_size = cells.shape[1], min(_BATCH_SIZE, len(order))
-    grad_step, pairs, left, quantized = _new_left_factor(batch_size, 4 * size, weight_hh)
+    grad_step, pairs, left, quantized = new_left_factor(batch_size, 4 * size, weight_hh)
     grad_hidden, grad_cell = aligned_zeros(batch_size, size), aligned_zeros(batch_size, size)
     for first in range(0, len(order), _BATCH_SIZE):
         batch, active = order[first : first + _BATCH_SIZE], 0
@@ -175,7 +198,7 @@ def backward(
                     count, gates_at, at = size - j, row * 4 * size + j, b * size + j
                     i, f = load_lanes(gates, gates_at, count), load_lanes(gates, gates_at + size, count)
                     g, o = load_lanes(gates, gates_at + 2 * size, count), load_lanes(gates, gates_at + 3 * size, count)
-                    tanh_c = _tanh(load_lanes(cells, row * size + j, count))
+                    tanh_c = tanh(load_lanes(cells, row * size + j, count))
                     # There is no cell before the first step, and no gradient from after the last.
                     previous_c = load_lanes(cells, (row - 1 + 2 * direction) * size + j, count if step else 0)
                     next_count = count if b < with_next_step else 0

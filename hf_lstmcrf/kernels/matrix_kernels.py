@@ -1,4 +1,4 @@
-"""Single-threaded matrix products for the CPU, in float32 or quantized to int16.
+"""Matrix products for the CPU, in float32 or quantized to int16.
 
 To quantize, each row of the left operand and each column of the right one is scaled to a fixed norm and rounded. By
 the Cauchy-Schwarz inequality no int32 sum can then overflow, and no row's result depends on another row. Each int32
@@ -28,6 +28,7 @@ from .simd import (
     to_int16_pairs,
     transpose,
 )
+from .threads import count_threads, parallel_map
 
 # Six accumulator rows of this width, plus one row of the right operand, fill the SIMD registers.
 _PANEL_WIDTH = 64 if LANES == 16 else 16
@@ -57,6 +58,14 @@ def matmul(left: Array, right: Array, quantized: bool, out: Array | None = None)
     for first in range(0, len(left), _CHUNK_ROWS):
         chunk = left[first : first + _CHUNK_ROWS]
         gemm(_as_left(chunk, quantized), len(chunk), packed, out[first:])
+    return out
+
+
+def multiply_rows(values: Array, right: tuple) -> Array:
+    """Return `values @ right`, for `right` from `pack_right`, on several threads if there are many rows."""
+    out, threads = np.empty((len(values), len(right[1])), np.float32), count_threads(len(values), 200)
+    bounds = [len(values) * thread // threads for thread in range(threads + 1)]
+    parallel_map(lambda at: multiply_packed(values[bounds[at] : bounds[at + 1]], right, out[bounds[at] :]), threads)
     return out
 
 
@@ -196,7 +205,7 @@ def _make_microkernel(width: int) -> Any:
         depth, count = panels.shape[1], len(column_scales) - column
         scales, panel = load_masked(column_scales, column, width, count), column * depth
         while row < end:
-            # Rows go six or two at a time, so the last may be computed twice.
+            # Rows go six, two or one at a time. Of five, the last is computed twice.
             second, sixth = min(row + 1, end - 1), min(row + 5, end - 1)
             a = b = c = d = e = f = splat(flat.dtype.type(0), width)
             if end - row > 4:
@@ -212,6 +221,10 @@ def _make_microkernel(width: int) -> Any:
                 write_row(out, row + 3, column, d, row_scales, scales, count)
                 write_row(out, row + 4, column, e, row_scales, scales, count)
                 write_row(out, sixth, column, f, row_scales, scales, count)
+            elif end - row == 1:
+                for k in range(depth):
+                    weights = load(panels, panel + k * width, width)
+                    a = b = multiply_add(a, weights, flat[np.uint64(k * depth_stride + row * row_stride)])
             else:
                 for k in range(depth):
                     weights, offset = load(panels, panel + k * width, width), k * depth_stride
@@ -240,3 +253,32 @@ def gemm(left: tuple, rows: int, right: tuple, out: Array) -> None:
             else:
                 _multiply_narrow_panel(left, first, end, right, column, out)
             column += width
+
+
+@kernel
+def new_left_factor(rows: int, depth: int, right: tuple) -> tuple:
+    """Allocate the left factor of a product with the packed matrix `right`.
+
+    Returns float32 zeros `(rows, depth)`, the buffer for their quantized form, the `left` of `gemm` that reads the
+    one or the other, and whether `right` is quantized.
+    """
+    values, scales, panels = aligned_zeros(rows, depth), np.ones(rows, np.float32), right[0]
+    quantized = panels.dtype.type(0.5) == 0
+    pairs = aligned_zeros(rows, panels.shape[1]) if quantized else values
+    left = pairs.ravel().view(panels.dtype), np.int64(1), panels.shape[1], scales
+    return values, pairs.view(np.int32), left, quantized
+
+
+@kernel
+def multiply_packed(values: Array, right: tuple, out: Array) -> None:
+    """Write `values @ right` into `out` `(rows, columns)`, for `right` from `pack_right`. Callers check the shapes."""
+    block, pairs, left, quantized = new_left_factor(min(len(values), _BLOCK_ROWS), values.shape[1], right)
+    for first in range(0, len(values), _BLOCK_ROWS):
+        rows = min(_BLOCK_ROWS, len(values) - first)
+        if quantized:
+            quantize_rows_int16(values[first:], rows, pairs, left[3])
+        else:
+            for row in range(rows):
+                for k in range(values.shape[1]):
+                    block[row, k] = values[first + row, k]
+        gemm(left, rows, right, out[first:])

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
-from .compiler import FAST_MATH, HAS_INT16, LANES
+from .compiler import FAST_MATH, HAS_INT16, HAS_MASKED_LOADS, LANES
 
 
 class _Vector(types.Type):
@@ -97,7 +97,17 @@ def load_masked(_: Any, array: Any, index: Any, lanes: Any, count: Any) -> Any:
             _address(context, builder, signature, args, vector),
             _lane_mask(builder, args[3], vector.lanes),
         )
-        return _call(builder, "llvm.masked.load.{}.p0", vector, zeros.type, address, ir.IntType(32)(1), mask, zeros)
+        arguments = "llvm.masked.load.{}.p0", vector, zeros.type, address, ir.IntType(32)(1), mask, zeros
+        if HAS_MASKED_LOADS:
+            return _call(builder, *arguments)
+        # Elsewhere it takes a branch for each lane, so only the last piece of a row may pay for that.
+        result = cgutils.alloca_once(builder, zeros.type)
+        with builder.if_else(builder.icmp_signed(">=", args[3], args[3].type(vector.lanes))) as (full, partial):
+            with full:
+                builder.store(builder.load(address, align=1), result)
+            with partial:
+                builder.store(_call(builder, *arguments), result)
+        return builder.load(result)
 
     return vector(array, types.intp, lanes, types.intp), generate
 

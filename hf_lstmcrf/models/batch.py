@@ -1,18 +1,31 @@
-"""Batches without padding: where each sequence lies, and the distinct words that the sequences consist of."""
+"""Batches without padding: where each sequence lies, its distinct words, and what its documents say about each word.
+
+This file imports no torch, so that `Tagger` can use it without.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from .ops import to_array
+from .schemes import States
 from .splitter import index_words
-from .word_ids import CHAR_WIDTH, HASH_MULTIPLIERS
+from .word_ids import CASE_SHAPES, CHAR_WIDTH, HASH_MULTIPLIERS, caseless_hashes
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+# Document context adjusts a word if, somewhere in its document, its probability of being in an entity is above this.
+_MIN_ENTITY_PROBABILITY = 0.03
+# The number of pools of label marginals. One more pool, for the word itself, holds state marginals.
+_LABEL_POOLS = 7
+# Keeps the logarithm and the square root of a probability away from 0.
+_EPSILON = 1e-3
 
 
 class Packing:
@@ -31,7 +44,7 @@ class Packing:
     @classmethod
     def from_mask(cls, mask: Tensor | None, batch: int, width: int) -> Self:
         """Return the layout of a flattened `(batch, width)` array: one sequence a row, without masked positions."""
-        rows = np.arange(batch * width) if mask is None else to_array(mask.bool()).ravel().nonzero()[0]
+        rows = np.arange(batch * width) if mask is None else mask.bool().numpy(force=True).ravel().nonzero()[0]
         return cls(rows, rows.searchsorted(np.arange(0, batch * width + 1, width) if width else np.zeros(batch + 1)))
 
     @cached_property
@@ -57,7 +70,7 @@ class Packing:
 class Padding:
     """Converts between padded tensors `(batch, length, ...)` and flat ones with one row a word."""
 
-    def __init__(self, shape: torch.Size, attention_mask: Tensor | None) -> None:
+    def __init__(self, shape: Any, attention_mask: Tensor | None) -> None:
         if len(shape) != 2:
             raise ValueError(f"ids must have shape (batch, length), not {tuple(shape)}")
         if attention_mask is not None and attention_mask.shape != shape:
@@ -70,13 +83,14 @@ class Padding:
             raise ValueError(f"{name} must have shape {(*self.shape, *inner)}, not {tuple(ids.shape)}")
         if ids.is_floating_point() and ids.numel():  # an empty list becomes a float tensor
             raise ValueError(f"{name} must be integers, not {ids.dtype}")
-        return to_array(ids.long()).reshape(self.shape.numel(), *inner)[self.layout.rows]
+        return ids.long().numpy(force=True).reshape(self.shape.numel(), *inner)[self.layout.rows]
 
     def pad(self, values: Tensor) -> Tensor:
         """Return `values` `(words, ...)` as `(batch, length, ...)`, with zeros at masked positions."""
         if len(self.layout.rows) < self.shape.numel():
-            rows = torch.as_tensor(self.layout.rows, device=values.device)
-            values = values.new_zeros(self.shape.numel(), *values.shape[1:]).index_copy(0, rows, values)
+            padded = values.new_zeros(self.shape.numel(), *values.shape[1:])
+            padded[self.layout.rows] = values
+            values = padded
         return values.view(*self.shape, *values.shape[1:])
 
 
@@ -150,9 +164,68 @@ class PackedBatch:
         layout, pieces = Packing(np.arange(len(rows)), offsets), None if pieces is None else pieces[distinct]
         return cls(vectors[distinct], characters[distinct], index, layout, documents, pieces)
 
-    @cached_property
-    def has_context(self) -> np.ndarray:
-        """`(sentences,)`, true where a sentence's document has several non-empty sentences."""
-        if self.documents is None:
-            return np.zeros(len(self.layout.lengths), bool)
-        return has_other_sentences(self.documents, self.layout.lengths > 0)
+
+def num_context_features(num_labels: int) -> int:
+    """Return the width of `context_features`."""
+    return (4 + 1 + _LABEL_POOLS) * num_labels + len(CASE_SHAPES)
+
+
+def context_features(
+    marginals: np.ndarray, states: States, keys: np.ndarray, lengths: np.ndarray, documents: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the words that document context adjusts `(rows,)`, and the network's input for them `(rows, features)`.
+
+    The marginals of a first decoding are pooled over words of a document that are alike in some way: the same name,
+    the same phrase, the same neighbour.
+
+    Args:
+        marginals: `(words, states)`, float32.
+        states: The CRF's states.
+        keys: `(words, 2)`, from `context_keys`.
+        lengths: `(sentences,)`.
+        documents: `(sentences,)`, each sentence's document id.
+    """
+    sentence = np.repeat(np.arange(len(lengths)), lengths)
+    word, shape, document = keys[:, 0], keys[:, 1], documents[sentence] * HASH_MULTIPLIERS[0]
+    word_in_document = document + word
+    is_entity = np.einsum("ws,s->w", marginals, states.is_inside.astype(np.float32)) > _MIN_ENTITY_PROBABILITY
+    is_candidate = np.isin(word_in_document, word_in_document[is_entity])
+    rows = np.flatnonzero(is_candidate & has_other_sentences(documents, lengths > 0)[sentence])
+
+    # The keys of the words before and after each row, which are 0 beyond the sentence.
+    others = (rows + np.array([[-1], [1]])).clip(0, len(keys) - 1)
+    before, after = keys[others] * ((sentence[others] == sentence[rows]) & (others != rows))[..., None]
+    centre, left, right = word[rows], before[:, 0] * HASH_MULTIPLIERS[1], after[:, 0] * HASH_MULTIPLIERS[2]
+    shapes = before[:, 1] * HASH_MULTIPLIERS[3] + after[:, 1] * HASH_MULTIPLIERS[4]
+    pool_keys = [centre + left, centre + right, centre + shapes, left, right, shapes + shape[rows], 0]
+
+    num_labels, num_states = len(states.legal_labels) - 1, marginals.shape[1]
+    state_marginals = np.zeros((len(rows), 2 * num_labels), np.float32)
+    state_marginals[:, :num_states] = marginals[rows]
+    label_marginals = state_marginals[:, :num_labels].copy()
+    label_marginals[:, states.state_to_label[num_labels:]] += state_marginals[:, num_labels:num_states]
+    columns = [
+        state_marginals,
+        np.log(label_marginals + _EPSILON) / 4,
+        shape[rows, None] == CASE_SHAPES,
+        _leave_one_out_pool(state_marginals, word_in_document[rows]),
+        *(_leave_one_out_pool(label_marginals, document[rows] + key) for key in pool_keys),
+    ]
+    return rows, np.concatenate(columns, 1, dtype=np.float32)
+
+
+def context_keys(char_ids: np.ndarray) -> np.ndarray:
+    """Return `(words, 2)`: a hash of each word that ignores its case, and its shape."""
+    return np.stack([caseless_hashes(char_ids), char_ids[:, 0]], 1)
+
+
+def _leave_one_out_pool(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Return, for each row of `values`, the square root of a smoothed mean over the other rows with the same key.
+
+    The sum of `n` other rows is divided by `n + 1`, which shrinks the mean of a small group towards 0.
+    """
+    _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    cells = groups[:, None] * values.shape[1] + np.arange(values.shape[1])
+    means = np.bincount(cells.ravel(), values.ravel()).astype(np.float32)[cells] - values
+    means /= sizes.astype(np.float32)[groups, None]
+    return np.sqrt(np.maximum(means, 0) + _EPSILON) - _EPSILON**0.5

@@ -1,50 +1,9 @@
 """The tagger's configuration."""
 
-from collections.abc import Callable, Mapping
-from math import inf
-from numbers import Integral, Real
 from typing import Any
 
 from .pretrained import VersionedConfig
-
-# The CRF's time and memory grow with the square of the number of labels.
-MAX_LABELS = 2_000
-
-
-def _is_number(value: Any, kind: type, low: float, high: float = inf) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool) and low <= value < high  # type: ignore[operator]
-
-
-def _is_label_list(value: Any) -> bool:
-    return isinstance(value, list | tuple) and all(isinstance(label, str) for label in value)
-
-
-# What each setting must be, as a description and a test.
-_RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    **dict.fromkeys(
-        ("vocab_size", "char_size", "hidden_size", "num_hidden_layers", "format_version"),
-        ("at least 1, and an integer", lambda value: _is_number(value, Integral, 1)),
-    ),
-    **dict.fromkeys(
-        ("vector_size", "learned_size", "char_filters", "context_size", "subword_sources", "num_pieces", "piece_size"),
-        ("at least 0, and an integer", lambda value: _is_number(value, Integral, 0)),
-    ),
-    **dict.fromkeys(
-        ("dropout", "word_dropout"), ("at least 0 and below 1", lambda value: _is_number(value, Real, 0, 1))
-    ),
-    "learned_words": ("at least 2, and an integer", lambda value: _is_number(value, Integral, 2)),
-    "temperature": ("above 0 and finite", lambda value: _is_number(value, Real, 0) and value > 0),
-    "train_vectors": ("true or false", lambda value: isinstance(value, bool)),
-    "trained_labels": ("a list of names", lambda value: value is None or _is_label_list(value)),
-    "vocab_hash": ("a string", lambda value: value is None or isinstance(value, str)),
-    **dict.fromkeys(("id2label", "label2id"), ("a mapping", lambda value: value is None or isinstance(value, Mapping))),
-}
-
-
-def check_label_count(count: int) -> None:
-    """Raise `ValueError` if `count` is above `MAX_LABELS`."""
-    if count > MAX_LABELS:
-        raise ValueError(f"a tagger has at most {MAX_LABELS:,} labels, not {count:,}")
+from .saved_format import DEFAULTS, MODEL_TYPE, check_setting
 
 
 class LstmCrfConfig(VersionedConfig):
@@ -75,26 +34,26 @@ class LstmCrfConfig(VersionedConfig):
         ValueError: If a setting is misspelt, of the wrong type or out of range, or there are over `MAX_LABELS` labels.
     """
 
-    model_type = "lstmcrf"
+    model_type = MODEL_TYPE
 
-    vocab_size: int = 2
-    vector_size: int = 300
-    train_vectors: bool = False
-    subword_sources: int = 0
-    num_pieces: int = 0
-    piece_size: int = 0
-    learned_words: int = 2
-    learned_size: int = 16
-    char_size: int = 32
-    char_filters: int = 64
-    hidden_size: int = 128
-    num_hidden_layers: int = 1
-    context_size: int = 0
-    dropout: float = 0.33
-    word_dropout: float = 0.12
-    temperature: float = 1.0
-    trained_labels: list[str] | None = None
-    vocab_hash: str | None = None
+    vocab_size: int = DEFAULTS["vocab_size"]
+    vector_size: int = DEFAULTS["vector_size"]
+    train_vectors: bool = DEFAULTS["train_vectors"]
+    subword_sources: int = DEFAULTS["subword_sources"]
+    num_pieces: int = DEFAULTS["num_pieces"]
+    piece_size: int = DEFAULTS["piece_size"]
+    learned_words: int = DEFAULTS["learned_words"]
+    learned_size: int = DEFAULTS["learned_size"]
+    char_size: int = DEFAULTS["char_size"]
+    char_filters: int = DEFAULTS["char_filters"]
+    hidden_size: int = DEFAULTS["hidden_size"]
+    num_hidden_layers: int = DEFAULTS["num_hidden_layers"]
+    context_size: int = DEFAULTS["context_size"]
+    dropout: float = DEFAULTS["dropout"]
+    word_dropout: float = DEFAULTS["word_dropout"]
+    temperature: float = DEFAULTS["temperature"]
+    trained_labels: list[str] | None = DEFAULTS["trained_labels"]
+    vocab_hash: str | None = DEFAULTS["vocab_hash"]
     pad_token_id: int | None = 0
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -107,16 +66,13 @@ class LstmCrfConfig(VersionedConfig):
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Checked on assignment, because `from_pretrained` applies its keyword arguments after construction.
-        if name in _RULES and not _RULES[name][1](value):
-            raise ValueError(f"{name} must be {_RULES[name][0]}, not {value!r:.60}")
+        check_setting(name, value)
         # Scripts often set only one of the two label maps, so each updates the other. The constructor assigns both
         # before `vocab_size`, and there `id2label` wins.
         if name == "label2id" and value and (self.id2label is None or "vocab_size" in vars(self)):
             name, value = "id2label", {index: label for label, index in value.items()}
+            check_setting(name, value)
         if name == "id2label" and value is not None:
-            check_label_count(len(value))
-            if set(map(str, value)) != set(map(str, range(len(value)))):
-                raise ValueError(f"the label ids must be 0 to {len(value) - 1}, not {list(value)!r:.60}")
             value = {int(index): label for index, label in value.items()}
             super().__setattr__("label2id", {label: index for index, label in value.items()})
         if name != "label2id" or value is not None:

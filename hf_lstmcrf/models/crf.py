@@ -4,7 +4,6 @@ The functions take flat `emissions` `(positions, states)`, and a `Packing` that 
 """
 
 from collections.abc import Callable, Sequence
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +13,10 @@ from torch.utils.checkpoint import checkpoint
 
 from .batch import Packing
 from .ops import at_least_float32, operation, to_array
-from .schemes import IGNORE_INDEX, legal_transitions, marks_spans, split_tag
+from .schemes import IGNORE_INDEX, NO_PATH, legal_transitions, marks_spans, split_tag
 
 # Stands for -inf, whose gradients are NaN. No sum of real scores comes near it.
 IMPOSSIBLE = -1e30
-NO_PATH = "a sequence has no possible path: a score is NaN or inf, or every legal path scores -inf"
 
 # The most (sequence, state, state) scores that are computed at once, and that autograd may keep for a batch.
 _MAX_CHUNK_SCORES, _MAX_SAVED_SCORES = 2**23, 2**25
@@ -125,7 +123,7 @@ def crf_loss(
 
 @operation
 @torch.no_grad()
-def viterbi(emissions: Tensor, chain: ChainScores, packing: Packing, margins: np.ndarray | None) -> Tensor:
+def viterbi(emissions: Tensor, chain: ChainScores, packing: Packing) -> Tensor:
     """The operation behind `best_path`, for a batch that is not empty. `emissions` are `(..., states)`."""
     batch = _TimeMajorBatch(emissions.flatten(0, -2), chain, packing)
     states = [batch.rows[:0]]
@@ -150,57 +148,6 @@ def marginals(emissions: Tensor, chain: ChainScores, packing: Packing, path: Ten
         given_previous = (incoming + batch.emissions + betas).detach().softmax(-1)
         conditionals[batch.rows] = given_previous.gather(1, states[:, None])[:, 0]
     return torch.zeros_like(emissions).index_copy(0, batch.rows, posteriors), conditionals
-
-
-def _extend_best_paths(scores: Tensor, transitions: Tensor) -> tuple[Tensor, Tensor]:
-    """Take one step of k-best Viterbi from `scores` `(sequences, states, k)`, sorted along `k`.
-
-    Returns the k best scores into each state and their int32 backpointers `state * k + rank`, both in that shape.
-    """
-    sequences, states, count = scores.shape
-    best, backpointers = torch.empty_like(scores), torch.empty_like(scores, dtype=torch.int32)
-    # The k best paths into a state come from its k best predecessors.
-    width, incoming = min(states, count), transitions.T.contiguous()
-    targets = max(1, _MAX_CHUNK_SCORES // max(states, width * count))
-    size = max(1, targets // states)
-    for first, first_target in product(range(0, sequences, size), range(0, states, targets)):
-        cells = slice(first, first + size), slice(first_target, first_target + targets)
-        chunk, moves = scores[cells[0]], incoming[cells[1]]
-        sources = (chunk[:, None, :, 0] + moves).topk(width).indices
-        candidates = chunk[torch.arange(len(chunk), device=chunk.device)[:, None, None], sources]
-        candidates += moves.expand(len(chunk), -1, -1).gather(2, sources)[..., None]
-        best[cells], indices = candidates.flatten(2).topk(count)
-        backpointers[cells] = sources.gather(2, indices // count) * count + indices % count
-    return best, backpointers
-
-
-@torch.no_grad()
-def best_paths(emissions: Tensor, chain: ChainScores, packing: Packing, count: int) -> tuple[Tensor, Tensor]:
-    """Return each sequence's `count` best paths `(count, positions)`, best first, and which exist `(count, sequences)`.
-
-    Raises:
-        ValueError: If a sequence has no possible path.
-    """
-    best_path(emissions, chain, packing)  # raises if there is none
-    batch = _TimeMajorBatch(emissions, chain, packing)
-    scores = emissions.new_full((batch.sizes[0], len(batch.start), count), IMPOSSIBLE)
-    scores[..., 0] = batch.start
-    backpointers, endings = [], []
-    for step, continuing in zip(batch.emissions.split(batch.sizes), [*batch.sizes[1:], 0], strict=True):
-        scores += step[..., None]
-        scores -= scores.amax((1, 2), keepdim=True)
-        endings.append(scores[continuing:].flatten(1).topk(count))
-        scores, pointers = _extend_best_paths(scores[:continuing], batch.transitions)
-        backpointers.append(pointers.flatten(1))
-
-    cells, states = batch.rows.new_zeros(0, count), []
-    for pointers, ending in zip(backpointers[::-1], endings[::-1], strict=True):
-        cells = torch.cat([pointers.gather(1, cells).long(), ending.indices])
-        states.append(cells // count)
-    paths = batch.rows.new_zeros(len(emissions), count).index_copy(0, batch.rows, torch.cat(states[::-1]))
-    exists = batch.is_last.new_zeros(len(packing.lengths), count)
-    exists[batch.sequences[: batch.sizes[0]]] = torch.cat([ending.values for ending in endings[::-1]]) > IMPOSSIBLE / 2
-    return paths.T, exists.T
 
 
 def check_label_ids(labels: np.ndarray, count: int) -> None:
@@ -236,11 +183,8 @@ def negative_log_likelihood(
     return crf_loss(emissions, chain, packing, labels, state_to_label)
 
 
-def best_path(emissions: Tensor, chain: ChainScores, packing: Packing, margins: np.ndarray | None = None) -> Tensor:
+def best_path(emissions: Tensor, chain: ChainScores, packing: Packing) -> Tensor:
     """Return each position's state on its sequence's Viterbi path, and -100 for a position in no sequence.
-
-    The CPU kernel also fills the float32 `margins` `(positions,)`, if given: a sequence's smallest margin is the lead
-    of its best path over the second best.
 
     Raises:
         ValueError: If a score is NaN, or a sequence has no possible path.
@@ -248,7 +192,7 @@ def best_path(emissions: Tensor, chain: ChainScores, packing: Packing, margins: 
     _check_states(emissions, chain)
     if len(packing.rows) == 0:
         return torch.full(emissions.shape[:-1], IGNORE_INDEX, device=emissions.device)
-    return viterbi(emissions, chain, packing, margins)
+    return viterbi(emissions, chain, packing)
 
 
 def probabilities(

@@ -1,4 +1,4 @@
-"""The encoder: word vectors, subword vectors and a character CNN, followed by the BiLSTM."""
+"""The layers around the CRF: word vectors, subword vectors, a character CNN, the BiLSTM and document context."""
 
 from typing import Any
 
@@ -6,15 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from .batch import PackedBatch, Packing
+from .batch import PackedBatch, Packing, context_features, context_keys, num_context_features
 from .configuration_lstmcrf import LstmCrfConfig
-from .ops import at_least_float32, full_precision, operation
-from .word_ids import NUM_CHAR_IDS, NUM_SHAPES, PIECE_WIDTH, UNK_ID
-
-# The dimension of the embedding of a word's shape.
-SHAPE_SIZE = 16
-# The root mean square of a pretrained vector's components as the LSTM gets them, whatever the scale of its source.
-VECTOR_RMS = 0.45
+from .ops import at_least_float32, full_precision, operation, to_array
+from .schemes import States
+from .word_ids import NUM_CHAR_IDS, NUM_SHAPES, PIECE_WIDTH, SHAPE_SIZE, UNK_ID, VECTOR_RMS
 
 # The word dropout of the learned embeddings, if there is word dropout at all. Without it the model memorises names.
 _LEARNED_DROPOUT = 0.5
@@ -123,6 +119,12 @@ def quantize_rows(vectors: Tensor) -> tuple[Tensor, Tensor]:
     return (vectors / scale.clamp_min(1e-30)[:, None]).round_().to(torch.int8), scale
 
 
+@operation
+def dequantize_rows(scale: Tensor, weight: Tensor, ids: Tensor) -> Tensor:
+    """Return `weight[ids] * scale[ids]`, in the type of `scale`."""
+    return torch.embedding(weight, ids).to(scale.dtype).mul_(torch.embedding(scale.view(-1, 1), ids))
+
+
 class FrozenTable(nn.Module):
     """A frozen int8 embedding, whose row `i` is `weight[i] * scale[i]`.
 
@@ -146,25 +148,25 @@ class FrozenTable(nn.Module):
 
     def forward(self, ids: Tensor) -> Tensor:
         """Return the vectors `(*ids.shape, embedding_dim)`."""
-        scale = torch.embedding(self.scale.view(-1, 1), ids)
-        return torch.embedding(self.weight, ids).to(scale.dtype).mul_(scale)
+        return dequantize_rows(self.scale, self.weight, ids)
 
     def extra_repr(self) -> str:
         """Return the sizes that `print(module)` shows."""
         return f"{self.num_embeddings}, {self.embedding_dim}"
 
 
-def compose_words(pieces: FrozenTable, piece_ids: Tensor) -> Tensor:
+@operation
+def compose_words(scale: Tensor, weight: Tensor, piece_ids: Tensor) -> Tensor:
     """Return `(words, sources * piece_size)`: for each source the mean of a word's pieces, scaled to `VECTOR_RMS`.
 
     `piece_ids` is `(words, sources * PIECE_WIDTH)`, with 0 for padding.
     """
     bags = piece_ids.view(-1, PIECE_WIDTH)
     counts, ids = bags.count_nonzero(1), bags[bags != 0]
-    vectors, offsets = pieces(ids), counts.cumsum(0) - counts
+    vectors, offsets = dequantize_rows(scale, weight, ids), counts.cumsum(0) - counts
     sums = nn.functional.embedding_bag(torch.arange(len(ids), device=ids.device), vectors.float(), offsets, mode="sum")
-    sums *= VECTOR_RMS * pieces.embedding_dim**0.5 / sums.norm(dim=1, keepdim=True).clamp_min(1e-12)
-    return sums.view(len(piece_ids), piece_ids.shape[1] // PIECE_WIDTH * pieces.embedding_dim).to(vectors.dtype)
+    sums *= VECTOR_RMS * weight.shape[1] ** 0.5 / sums.norm(dim=1, keepdim=True).clamp_min(1e-12)
+    return sums.view(len(piece_ids), piece_ids.shape[1] // PIECE_WIDTH * weight.shape[1]).to(vectors.dtype)
 
 
 class Encoder(nn.Module):
@@ -207,7 +209,7 @@ class Encoder(nn.Module):
             piece_ids = torch.from_numpy(batch.piece_ids).to(device)
             if is_dropped is not None:
                 piece_ids = piece_ids.masked_fill(is_dropped[:, None], 0)
-            parts.append(compose_words(self.pieces, piece_ids))
+            parts.append(compose_words(self.pieces.scale, self.pieces.weight, piece_ids))
         if self.learned is not None:
             learned_ids = vector_ids.masked_fill(vector_ids >= self.learned.num_embeddings, UNK_ID)
             if is_dropped is not None:
@@ -233,3 +235,39 @@ class Encoder(nn.Module):
     def _draw_dropped(self, ids: Tensor, probability: float) -> Any:
         """Return a mask of the words that word dropout hides, or None if there is no such dropout."""
         return torch.rand(len(ids), device=ids.device) < probability if self.training and probability else None
+
+
+class DocumentContext(nn.Module):
+    """A network with one hidden layer that adjusts emissions by the `context_features` of their document.
+
+    It is fitted after the rest of the model, so its weights are buffers, which the model's optimiser does not see.
+
+    Args:
+        num_labels: The tagger's number of labels.
+        hidden_size: The number of hidden units.
+    """
+
+    hidden_weight: Tensor
+    hidden_bias: Tensor
+    out_weight: Tensor
+    out_bias: Tensor
+
+    def __init__(self, num_labels: int, hidden_size: int) -> None:
+        super().__init__()
+        max_states = 2 * num_labels
+        self.register_buffer("hidden_weight", torch.zeros(hidden_size, num_context_features(num_labels)))
+        self.register_buffer("hidden_bias", torch.zeros(hidden_size))
+        self.register_buffer("out_weight", torch.zeros(max_states, hidden_size))
+        self.register_buffer("out_bias", torch.zeros(max_states))
+
+    def forward(self, emissions: Tensor, marginals: Tensor, states: States, batch: PackedBatch) -> Tensor:
+        """Return the adjusted emissions `(words, states)`, given the marginals `(words, states)` without context."""
+        assert batch.documents is not None
+        keys = context_keys(batch.char_ids)[batch.index]
+        arrays = context_features(to_array(marginals.float()), states, keys, batch.layout.lengths, batch.documents)
+        rows, features = torch.from_numpy(arrays[0]).to(emissions.device), torch.from_numpy(arrays[1]).to(emissions)
+        hidden_weight, hidden_bias, out_weight, out_bias = (weight.to(emissions.dtype) for weight in self.buffers())
+        with full_precision(emissions):
+            hidden = nn.functional.linear(features, hidden_weight, hidden_bias).relu()
+            adjustments = nn.functional.linear(hidden, out_weight, out_bias)
+        return emissions.index_put((rows,), adjustments[:, : emissions.shape[1]], accumulate=True)

@@ -13,15 +13,15 @@ from transformers import initialization as init
 from transformers.modeling_outputs import BaseModelOutput, TokenClassifierOutput
 from transformers.utils import can_return_tuple, logging
 
-from .batch import PackedBatch, Padding
-from .configuration_lstmcrf import LstmCrfConfig, check_label_count
-from .context import DocumentContext
+from .batch import PackedBatch, Padding, has_other_sentences
+from .configuration_lstmcrf import LstmCrfConfig
 from .crf import CRF, ChainScores, best_path, check_label_ids, negative_log_likelihood, probabilities
-from .encoder import Encoder, FrozenTable, quantize_rows
+from .encoder import DocumentContext, Encoder, FrozenTable, quantize_rows
 from .ops import at_least_float32, full_precision
 from .pretrained import StrictModel, hub_options, padded_size
+from .saved_format import check_label_count
 from .schemes import IGNORE_INDEX, States, states_of
-from .word_ids import PIECE_WIDTH, UNK_ID
+from .word_ids import PIECE_WIDTH, UNK_ID, check_vocabulary
 
 logger = logging.get_logger("transformers.lstmcrf")
 
@@ -80,32 +80,11 @@ class LstmCrfPreTrainedModel(StrictModel):
     def check_tokenizer(self, tokenizer: Any) -> None:
         """Check that an `LstmCrfTokenizer` gives the ids that the word vectors were made for.
 
-        The vocabulary's hash decides. If the config has none, any vectors beyond the tokenizer's size must be padding.
-
         Raises:
             ValueError: If it is another model's tokenizer, or has been edited.
         """
-        size, vocab_size, vocab_hash = len(tokenizer), self.config.vocab_size, self.config.vocab_hash
-        if vocab_hash:
-            matches = tokenizer.vocab_hash() == vocab_hash
-        else:
-            has_gaps = None in map(tokenizer.backend_tokenizer.id_to_token, range(size))
-            matches = not has_gaps and self._is_padding_from(size)
-        if size > vocab_size or not matches or len(tokenizer.subword_tokenizers) != self.config.subword_sources:
-            sizes = f"it has {size:,} words, and the model {vocab_size:,}"
-            cause = "it has other words, or other ids for them" if size == vocab_size else sizes
-            raise ValueError(f"the tokenizer is not this model's: {cause}")
-
-    @torch.no_grad()
-    def _is_padding_from(self, first_id: int) -> bool:
-        """Return whether the word vectors from `first_id` on, if any, were added by `resize_token_embeddings`."""
-        table = self.encoder.vectors
-        rows = table.weight[first_id:]
-        if (rows == table.weight[UNK_ID]).all():
-            return True
-        # Training moves the unknown word's vector, but the padding rows stay equal to each other.
-        could_be_padded = len(rows) > 1 or table.num_embeddings % 8 == 0
-        return self.config.train_vectors and could_be_padded and bool((rows == rows[0]).all())
+        vectors = self.encoder.vectors.weight.detach()
+        check_vocabulary(tokenizer.backend_tokenizer, tokenizer.subword_tokenizers, vars(self.config), vectors)
 
     def get_input_embeddings(self) -> nn.Module:
         """Return the table of word vectors."""
@@ -445,7 +424,7 @@ class LstmCrfForTokenClassification(LstmCrfPreTrainedModel):
 
     def apply_context(self, emissions: Tensor, chain: ChainScores, batch: PackedBatch) -> Tensor:
         """Return `emissions` `(words, states)` adjusted by the documents of `batch`, if the model has context."""
-        if batch.documents is None or not (self.has_context and batch.has_context.any()):
+        if batch.documents is None or not (self.has_context and has_other_sentences(batch.documents).any()):
             return emissions
         assert self.context is not None
         with torch.no_grad():

@@ -4,7 +4,6 @@ import hashlib
 import logging
 from collections.abc import Callable
 from dataclasses import fields
-from difflib import get_close_matches
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -16,7 +15,7 @@ from huggingface_hub import HfApi, try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers import PreTrainedConfig, PreTrainedModel
 
-FORMAT_VERSION = 4
+from .saved_format import FORMAT_VERSION, HUB_OPTIONS, check_format, check_model_path, check_spelling, tokenizer_stamp
 
 _PUSH_OPTIONS = ("repo_id", "tokenizer", "commit_message", "private", "token", "revision", "create_pr")
 
@@ -27,44 +26,21 @@ class VersionedConfig(PreTrainedConfig):
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
-        model_type = kwargs.get("model_type", self.model_type)
-        if model_type != self.model_type:
-            raise ValueError(f"this is a model of type {model_type!r}, but one of type {self.model_type!r} is needed")
-        if self.format_version > FORMAT_VERSION:
-            raise ValueError(
-                f"this model has format {self.format_version}, newer than the format {FORMAT_VERSION} that this "
-                "version of hf-lstmcrf reads; upgrade hf-lstmcrf"
-            )
+        check_format(kwargs.get("model_type", self.model_type), self.model_type, self.format_version)
         self.format_version = FORMAT_VERSION  # each format so far only adds to the one before
         settings = {field.name for field in fields(self)} - {field.name for field in fields(PreTrainedConfig)}
-        for key in kwargs:
-            # Stock tools add keys of their own, so only a near miss is surely a mistake.
-            if matches := get_close_matches(key, settings, n=1, cutoff=0.85):
-                raise ValueError(f"{type(self).__name__} has no setting {key!r}; did you mean {matches[0]!r}?")
+        check_spelling(kwargs, settings)
         super().__post_init__(**kwargs)
 
 
 def hub_options(kwargs: dict[str, Any]) -> dict[str, Any]:
     """Return those arguments of `from_pretrained` that say where the files are."""
-    return {
-        key: kwargs[key] for key in ("cache_dir", "local_files_only", "revision", "subfolder", "token") if key in kwargs
-    }
+    return {key: kwargs[key] for key in HUB_OPTIONS if key in kwargs}
 
 
 def padded_size(size: int, multiple: int | None) -> int:
     """Return `size` rounded up to a multiple, as in `resize_token_embeddings`."""
     return size + -size % (multiple or 1)
-
-
-def check_model_path(name: str | PathLike, subfolder: str) -> None:
-    """Raise `OSError` with the real cause where transformers would report a bad repository id or a missing key."""
-    path = Path(name)
-    if path.is_dir() and not (path / subfolder / "config.json").exists():
-        raise OSError(f"{name} is not a model's folder: it has no config.json")
-    if path.is_file():
-        raise OSError(f"{name} is a file, not a model's folder")
-    if not path.exists() and (not isinstance(name, str) or name.count("/") != 1 or name.startswith(("/", ".", "~"))):
-        raise OSError(f"{name}: no such folder, and not a Hub id of the form owner/name")
 
 
 def fingerprint(model: PreTrainedModel) -> str:
@@ -73,12 +49,6 @@ def fingerprint(model: PreTrainedModel) -> str:
     for _, tensor in sorted(model.state_dict().items()):
         digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy())
     return digest.hexdigest()[:16]
-
-
-def tokenizer_stamp(folder: str, options: dict[str, Any]) -> tuple[int, int] | None:
-    """Return the size and modification time of a local folder's tokenizer, if it has one."""
-    file = Path(folder, options.get("subfolder", ""), "tokenizer.json")
-    return (file.stat().st_size, file.stat().st_mtime_ns) if file.is_absolute() and file.is_file() else None
 
 
 class PublicRepoError(ValueError):

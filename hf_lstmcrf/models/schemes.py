@@ -9,6 +9,7 @@ import numpy as np
 OUTSIDE = "O"
 # The label id of a word whose tag is unknown.
 IGNORE_INDEX = -100
+NO_PATH = "a sequence has no possible path: a score is NaN or inf, or every legal path scores -inf"
 
 # The prefixes of all schemes (IOB, BIOES, BILOU, BMES), each with its BIOES equivalent.
 _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
@@ -80,6 +81,11 @@ def find_spans(tags: Sequence[str]) -> list[Span]:
     return spans
 
 
+def word_spans(tags: Sequence[str | None]) -> list[Span]:
+    """Return each plain tag that is known as a span of one word."""
+    return [Span(index, index + 1, tag) for index, tag in enumerate(tags) if tag]
+
+
 def write_iob2(spans: Iterable[Span], length: int) -> list[str]:
     """Return the IOB2 tags of a sentence of `length` words with these spans."""
     tags = [OUTSIDE] * length
@@ -96,13 +102,22 @@ def legal_transitions(labels: Sequence[str]) -> np.ndarray:
     if not marks_spans(labels):
         return np.ones((len(labels) + 1, len(labels) + 1), bool)
     # The start and the end of a sentence behave like O.
-    roles, type_names = map(np.array, zip(*_split_tags(labels), (OUTSIDE, ""), strict=True))
-    types = np.unique(type_names, return_inverse=True)[1]
+    roles, types = _roles_and_types([*labels, OUTSIDE])
     leaves_open, continues = np.isin(roles, ["B", "I"]), np.isin(roles, ["I", "E"])
     must_continue = leaves_open & ({"E", "S"} <= set(roles))  # the scheme marks each span's end
     may_open = ~continues | ~np.isin(types, types[roles == "B"])  # without B-X, as in IO, I-X opens a span
-    same_span = leaves_open[:, None] & continues & (types[:, None] == types)
-    return same_span | (~must_continue[:, None] & may_open)
+    return _continues(roles, types) | (~must_continue[:, None] & may_open)
+
+
+def _roles_and_types(labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Return each span label's role, and a number for its type."""
+    roles, type_names = map(np.array, zip(*_split_tags(labels), strict=True))
+    return roles, np.unique(type_names, return_inverse=True)[1]
+
+
+def _continues(roles: np.ndarray, types: np.ndarray) -> np.ndarray:
+    """Return `(labels, labels)`, true where the second label goes on with the span of the first."""
+    return np.isin(roles, ["B", "I"])[:, None] & np.isin(roles, ["I", "E"]) & (types[:, None] == types)
 
 
 class States:
@@ -118,6 +133,8 @@ class States:
         legal: The `legal_transitions` of the states.
         legal_labels: The `legal_transitions` of the labels.
         is_inside: `(states,)`, true for every state but O.
+        types: Each state's entity type or plain tag, and None for the O of span labels.
+        continues: `(states, states)`, true where the second state goes on with the span of the first.
     """
 
     def __init__(self, labels: Sequence[str]) -> None:
@@ -134,6 +151,11 @@ class States:
         self.state_to_label, self._opening_labels = np.array(state_to_label), np.array(opening_labels)
         self.legal, self.legal_labels = legal_transitions(self.names), legal_transitions(labels)
         self.is_inside = np.array(self.names) != OUTSIDE
+        self.types: list[str | None] = list(self.names)
+        self.continues = np.zeros((len(self.names),) * 2, bool)
+        if tags:
+            self.types = [None if role == OUTSIDE else entity_type for role, entity_type in _split_tags(self.names)]
+            self.continues = _continues(*_roles_and_types(self.names))
 
     def by_label(self, labels: Sequence[str]) -> dict[tuple[str, bool], int]:
         """Return each state's index, keyed by its label's name in `labels` and by whether it is the closing state."""

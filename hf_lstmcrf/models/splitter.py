@@ -82,10 +82,10 @@ _MAX_WORD_FEATURE, _MAX_AFFIX = 60, 9
 _MAX_CACHED_WORDS = 50_000
 
 _BLANK_LINE = re.compile(r"\n\s*\n|\r\r|[\f\u2029]")
-_LINE_END = re.compile(r"[\n\r\u2028]")
+_LINE_END = re.compile(r"\r\n|[\n\r\u2028]")
 _ORDINAL = re.compile(r"\d\d?")
-# A line that the next word would have made this long may have been wrapped in the middle of a sentence.
-_WRAP_WIDTH = 36
+# The widths at which text may have been wrapped in the middle of a sentence.
+_MIN_WRAP_WIDTH, _MAX_WRAP_WIDTH = 36, 160
 
 # A text's words, their start offsets and their end offsets.
 _SplitText = tuple[list[str], list[int], list[int]]
@@ -371,12 +371,16 @@ def _sentence_starts(text: str, words: Sequence[str], starts: Sequence[int], end
                 is_end = not (is_lower and is_cased) and not _ORDINAL.fullmatch(words[mark - 1])
         elif match["stop"] is not None:
             is_end = is_end and not is_lower
-        if is_end or _BLANK_LINE.search(gap):
+        is_line_end = not is_lower and _LINE_END.search(gap)
+        if is_end or _BLANK_LINE.search(gap) or (is_line_end and not _may_be_wrapped(text, line_end, next_start)):
             first_words.append(next_index)
-        elif not is_lower and _LINE_END.search(gap):
-            # A line break ends a sentence if the line is too short to have been wrapped.
-            next_word = re.split(r"\s", text[next_start : next_start + _WRAP_WIDTH], maxsplit=1)[0]
-            wrapped_line_start = line_end - max(_WRAP_WIDTH - len(next_word) - 1, 0)
-            if wrapped_line_start < 0 or _LINE_END.search(text, wrapped_line_start, line_end):
-                first_words.append(next_index)
     return first_words
+
+
+def _may_be_wrapped(text: str, line_end: int, next_start: int) -> bool:
+    """Return whether the next word would have made a line about as long as its neighbours, and of a page's width."""
+    *earlier, line = _LINE_END.split(text[max(0, line_end - 2 * _MAX_WRAP_WIDTH) : line_end])
+    following = _LINE_END.split(text[next_start : next_start + _MAX_WRAP_WIDTH], maxsplit=1)[0]
+    width = len(line) + 1 + len(following.partition(" ")[0])
+    longest = max(len(following), *map(len, earlier[-1:]), 0)
+    return max(_MIN_WRAP_WIDTH, 0.7 * longest) <= width and len(line) < _MAX_WRAP_WIDTH

@@ -1,7 +1,6 @@
 """The tagger's tokenizer: one token a word, with the word's characters."""
 
 import copy
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
@@ -25,10 +24,11 @@ from .word_ids import (
     PIECE_WIDTH,
     SUBWORDS_NAME,
     UNK,
-    UNK_ID,
     SubwordTokenizer,
+    check_special_tokens,
     encode_words,
     read_subword_tokenizers,
+    vocab_hash,
     write_subword_tokenizers,
 )
 
@@ -101,10 +101,7 @@ class LstmCrfTokenizer(PrivatePushMixin, _SubwordFileMixin, TokenizersBackend):
         name = pretrained_model_name_or_path
         try:
             tokenizer = super().from_pretrained(name, *args, **kwargs)
-            backend = tokenizer.backend_tokenizer
-            special_ids = tokenizer.pad_token_id, backend.model.token_to_id(PAD), backend.model.token_to_id(UNK)
-            if special_ids != (PAD_ID, PAD_ID, UNK_ID) or backend.pre_tokenizer is None:
-                raise ValueError(f"a tagger's tokenizer starts with {PAD} and {UNK}, and has a pre-tokenizer")
+            check_special_tokens(tokenizer.backend_tokenizer, tokenizer.pad_token)
             if "piece_ids" in tokenizer.model_input_names:
                 file = cached_file(name, SUBWORDS_NAME, **hub_options(kwargs))
                 tokenizer.subword_tokenizers = read_subword_tokenizers(file)
@@ -119,11 +116,7 @@ class LstmCrfTokenizer(PrivatePushMixin, _SubwordFileMixin, TokenizersBackend):
 
     def vocab_hash(self) -> str:
         """Return a hash of the words, and of any pieces, in the order of their ids. Added tokens do not change it."""
-        digest = hashlib.sha256()
-        for backend in (self.backend_tokenizer, *(tokenizer.backend for tokenizer in self.subword_tokenizers)):
-            ids = range(backend.get_vocab_size(with_added_tokens=False))
-            digest.update(Tokenizer(backend.model).decode(ids).encode())
-        return digest.hexdigest()[:16]
+        return vocab_hash(self.backend_tokenizer, self.subword_tokenizers)
 
     @cached_property
     def splitter(self) -> Splitter:
@@ -238,17 +231,24 @@ class LstmCrfTokenizer(PrivatePushMixin, _SubwordFileMixin, TokenizersBackend):
         lengths = list(map(len, input_ids if is_batch else [input_ids]))
         on_left = (padding_side or self.padding_side) == "left"
         for name, values in extra.items():
-            rows: list[Any] = []
-            for row, length in zip(values if is_batch else [values], lengths, strict=True):
-                row = row if isinstance(row, list) else to_py_obj(row)
-                filler = [pad_values[name]] * (length - len(row))
-                rows.append(filler + row if on_left else row + filler)
-            if tensor_type and isinstance(pad_values[name], list):
-                # torch would take longer to convert the nested lists than the model takes to run on the batch.
-                width = len(pad_values[name])
-                rows = [np.fromiter(chain.from_iterable(row), np.int64).reshape(-1, width) for row in rows]
+            rows: Any = [row if isinstance(row, list) else to_py_obj(row) for row in (values if is_batch else [values])]
+            if tensor_type:
+                # torch would take longer to convert nested lists than the model takes to run on the batch.
+                rows = _padded_array(rows, np.shape(pad_values[name]), max(lengths, default=0), on_left)
+            else:
+                fillers = ([pad_values[name]] * (length - len(row)) for row, length in zip(rows, lengths, strict=True))
+                rows = [filler + row if on_left else row + filler for row, filler in zip(rows, fillers, strict=True)]
             batch[name] = rows if is_batch else rows[0]
         return batch.convert_to_tensors(tensor_type)
+
+
+def _padded_array(rows: list[list], inner: tuple[int, ...], length: int, on_left: bool) -> np.ndarray:
+    """Return rows of ids, or of lists of ids, as `(rows, length, *inner)` with zeros for padding."""
+    mask = np.arange(length) < np.array(list(map(len, rows)))[:, None]
+    ids = chain.from_iterable(chain.from_iterable(rows) if inner else rows)
+    padded = np.zeros((*mask.shape, *inner), np.int64)
+    padded[mask[:, ::-1] if on_left else mask] = np.fromiter(ids, np.int64).reshape(mask.sum(), *inner)
+    return padded
 
 
 class _SplitTexts:

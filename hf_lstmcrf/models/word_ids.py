@@ -3,15 +3,17 @@
 This file needs only numpy and tokenizers, and an ONNX export carries a copy of it.
 """
 
+import hashlib
 import json
 import re
 import unicodedata
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
 from string import ascii_letters
+from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -26,7 +28,7 @@ PAD_ID, UNK_ID = 0, 1
 CHAR_WIDTH = 20
 NUM_CHAR_IDS = 1024
 NUM_SHAPES = 10
-_END_OF_WORD = 31
+_END_OF_WORD = chr(31)
 _MAX_CHARACTERS = CHAR_WIDTH - 2
 # The shapes of a word in lower case, in upper case and in title case.
 CASE_SHAPES = np.array([1, 2, 3])
@@ -35,6 +37,10 @@ HASH_MULTIPLIERS = np.random.RandomState(0).randint(0, 2**62, CHAR_WIDTH + 1, np
 
 # A word's row of piece ids has this many for each subword tokenizer. Their ids follow one another, after 0 for padding.
 PIECE_WIDTH = 12
+# The root mean square of a pretrained vector's components as the LSTM gets them, whatever the scale of its source.
+VECTOR_RMS = 0.45
+# The dimension of the embedding of a word's shape.
+SHAPE_SIZE = 16
 # A JSON list of those tokenizers, each as in a tokenizer.json.
 SUBWORDS_NAME = "subword_tokenizers.json"
 # The key of a splitter's `cuts` in tokenizer_config.json, and the stem of their file in an ONNX export.
@@ -90,22 +96,29 @@ def _word_shape(word: str) -> int:
     return 8 if any(map(str.isdigit, word)) else 9
 
 
+class _CharacterIds(dict[int, int]):
+    """A table for `str.translate`. Printable ASCII keeps its codes, and all other characters are hashed above them.
+
+    That includes the control codes, since the shapes and the end marker use their ids.
+    """
+
+    def __missing__(self, code: int) -> int:
+        self[code] = code if 32 <= code < 128 else 128 + code % (NUM_CHAR_IDS - 128)
+        return self[code]
+
+
+_CHARACTER_IDS = _CharacterIds()
+
+
 def encode_characters(words: Sequence[str]) -> np.ndarray:
     """Return the character ids `(words, CHAR_WIDTH)`. A long word keeps its first and last characters."""
-    half = _MAX_CHARACTERS // 2
-    shortened = [word if len(word) <= _MAX_CHARACTERS else word[:half] + word[-half:] for word in words]
-    code_points = np.array(shortened, f"U{_MAX_CHARACTERS}").view(np.uint32).reshape(len(words), _MAX_CHARACTERS)
-    lengths = np.fromiter(map(len, shortened), np.int64, len(words))
-    ids = np.zeros((len(words), CHAR_WIDTH), np.int64)
-    ids[:, 0] = list(map(_word_shape, words))
-    ids[:, 1:-1] = code_points
-    # Printable ASCII keeps its codes. All other characters are hashed to the ids above 127, control codes too, since
-    # the shapes and the end marker use their ids.
-    if not ((joined := "".join(shortened)).isascii() and joined.isprintable()):
-        is_hashed = (code_points >= 128) | ((code_points < 32) & (np.arange(_MAX_CHARACTERS) < lengths[:, None]))
-        ids[:, 1:-1][is_hashed] = 128 + code_points[is_hashed] % (NUM_CHAR_IDS - 128)
-    ids[np.arange(len(words)), lengths + 1] = _END_OF_WORD
-    return ids
+    rows, half = [], _MAX_CHARACTERS // 2
+    for word in words:
+        letters = word if len(word) <= _MAX_CHARACTERS else word[:half] + word[-half:]
+        if not (letters.isascii() and letters.isprintable()):
+            letters = letters.translate(_CHARACTER_IDS)
+        rows.append(f"{chr(_word_shape(word))}{letters}{_END_OF_WORD}".ljust(CHAR_WIDTH, "\0"))
+    return np.frombuffer("".join(rows).encode("utf-16-le"), "<u2").astype(np.int64).reshape(-1, CHAR_WIDTH)
 
 
 def caseless_hashes(char_ids: np.ndarray) -> np.ndarray:
@@ -180,15 +193,16 @@ def encode_pieces(tokenizers: Sequence[SubwordTokenizer], words: Sequence[str]) 
     blocks, first_id = [], 1
     for tokenizer in tokenizers:
         ids = tokenizer.encode(words)
-        blocks.append(np.where(ids < 0, 0, ids + first_id))
+        blocks.append(ids + 1 if first_id == 1 else (ids + first_id) * (ids >= 0))
         first_id += tokenizer.size
     return np.concatenate(blocks, axis=1, dtype=np.int64)
 
 
 def read_subword_tokenizers(file: str | Path) -> tuple[SubwordTokenizer, ...]:
     """Return the tokenizers in a `SUBWORDS_NAME` file."""
-    entries = json.loads(Path(file).read_bytes())
-    return tuple(SubwordTokenizer(Tokenizer.from_str(json.dumps(entry))) for entry in entries)
+    # Each entry starts with its version. Parsing the list in Python first would double the time.
+    entries = re.split(r',\s*(?=\{\s*"version"\s*:\s*")', Path(file).read_text("utf-8").strip()[1:-1])
+    return tuple(SubwordTokenizer(Tokenizer.from_str(entry)) for entry in entries)
 
 
 def write_subword_tokenizers(file: Path, tokenizers: Sequence[SubwordTokenizer]) -> None:
@@ -227,6 +241,44 @@ def encode_words(
         "char_ids": encode_characters(words),
         **({"piece_ids": encode_pieces(subword_tokenizers, words)} if subword_tokenizers else {}),
     }
+
+
+def vocab_hash(tokenizer: Tokenizer, subword_tokenizers: Sequence[SubwordTokenizer]) -> str:
+    """Return a hash of the words, and of any pieces, in the order of their ids. Added tokens do not change it."""
+    digest = hashlib.sha256()
+    for backend in (tokenizer, *(subwords.backend for subwords in subword_tokenizers)):
+        ids = range(backend.get_vocab_size(with_added_tokens=False))
+        digest.update(Tokenizer(backend.model).decode(ids).encode())
+    return digest.hexdigest()[:16]
+
+
+def check_special_tokens(tokenizer: Tokenizer, pad_token: object) -> None:
+    """Raise `ValueError` unless this is a tagger's kind of tokenizer."""
+    special_ids = tokenizer.model.token_to_id(PAD), tokenizer.model.token_to_id(UNK)
+    if pad_token != PAD or special_ids != (PAD_ID, UNK_ID) or tokenizer.pre_tokenizer is None:
+        raise ValueError(f"a tagger's tokenizer starts with {PAD} and {UNK}, and has a pre-tokenizer")
+
+
+def check_vocabulary(
+    tokenizer: Tokenizer, subword_tokenizers: Sequence[SubwordTokenizer], config: Mapping[str, Any], vectors: Any
+) -> None:
+    """Raise `ValueError` unless the tokenizers give the ids that a tagger's word vectors `(words, dim)` were made for.
+
+    The vocabulary's hash decides. If `config` has none, any vectors beyond the tokenizer's size must be padding.
+    """
+    size, vocab_size = tokenizer.get_vocab_size(), config["vocab_size"]
+    if config["vocab_hash"]:
+        matches = vocab_hash(tokenizer, subword_tokenizers) == config["vocab_hash"]
+    else:
+        rows, has_gaps = vectors[size:], None in map(tokenizer.id_to_token, range(size))
+        # Training moves the unknown word's vector, but the rows of `resize_token_embeddings` stay equal to each other.
+        could_be_trained = config["train_vectors"] and len(rows) > 0 and (len(rows) > 1 or vocab_size % 8 == 0)
+        is_padding = (rows == vectors[UNK_ID]).all() or (could_be_trained and (rows == rows[0]).all())
+        matches = not has_gaps and bool(is_padding)
+    if size > vocab_size or not matches or len(subword_tokenizers) != config["subword_sources"]:
+        sizes = f"it has {size:,} words, and the model {vocab_size:,}"
+        cause = "it has other words, or other ids for them" if size == vocab_size else sizes
+        raise ValueError(f"the tokenizer is not this model's: {cause}")
 
 
 def pad_words(arrays: dict[str, np.ndarray], lengths: np.ndarray) -> dict[str, np.ndarray]:

@@ -106,6 +106,10 @@ class TextEntities(list):
         self.extend(entities)
         self._text = text
 
+    def text_length(self) -> int:
+        """Return the length of the text."""
+        return len(self._text)
+
     def _repr_html_(self) -> str | None:
         return _notebook_html([self])
 

@@ -1,31 +1,39 @@
 """The CRF's lattice over a chunk of sentences: decoding, span probabilities, n-best lists and calibration."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, pairwise
-from math import prod
+from math import exp, isfinite
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..data.tags import known_spans, touches_unknown
+from ..kernels.crf_kernels import find_structure, posteriors, run_in_parallel
+from ..kernels.decoding_kernels import n_best, path_spans, viterbi
+from ..kernels.matrix_kernels import multiply_rows, pack_right
 from ..messages import InputError
-from ..models.batch import PackedBatch
-from ..models.crf import best_path, best_paths, probabilities
-from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
-from ..models.ops import to_array
-from ..models.schemes import OUTSIDE, Span, find_spans, marks_spans, states_of, types_of, write_iob2
-from ..models.tokenization_lstmcrf import LstmCrfTokenizer
+from ..models.batch import context_features
+from ..models.schemes import (
+    NO_PATH,
+    OUTSIDE,
+    Span,
+    States,
+    find_spans,
+    marks_spans,
+    states_of,
+    types_of,
+    word_spans,
+    write_iob2,
+)
+from .snapshot import Snapshot
 
 # For each sentence, one tag a word, or None where it is unknown.
 PartialTags = Sequence[Sequence[str | None]]
+# One value for all entities, or one for each of some types.
+RecallBias = float | Mapping[str, float]
 
-# From this many words on the LSTM multiplies in int16, which is faster and slightly less precise.
-_MIN_QUANTIZED_WORDS = 10_000
-# A best path with a smaller margin over the second best may owe it to quantization, and is decoded again in float32.
-_MIN_MARGIN = 0.02
-# A longer sentence often has such a near tie, and would be run twice.
-_MAX_QUANTIZED_LENGTH = 2_000
+# Scores that are too far apart for scaled probabilities are raised to within the first of these ranges that works.
+_SCORE_RANGES = (np.inf, 50.0, 10.0)
+_NO_PATH = np.empty(0, np.int64)
 
 # The temperatures that calibration tries, outwards from 1.
 _HIGHER_TEMPERATURES = np.geomspace(1, 4, 25)[1:].round(2).tolist()
@@ -34,144 +42,184 @@ _LOWER_TEMPERATURES = np.geomspace(1, 0.5, 13)[1:].round(2).tolist()
 _MIN_ERRORS_TO_SHARPEN = 100
 
 
-def word_spans(tags: Sequence[str]) -> list[Span]:
-    """Return each plain tag as a span of one word."""
-    return [Span(index, index + 1, tag) for index, tag in enumerate(tags)]
+class Head:
+    """What turns emissions into tags: a snapshot's CRF, labels, temperature and document context, as arrays."""
+
+    def __init__(self, snapshot: Snapshot, quantized: bool) -> None:
+        config, weights, self.labels = snapshot.config, snapshot.weights, snapshot.labels
+        trained = config["trained_labels"] or ()
+        self.states = states_of(tuple(trained) if len(trained) == len(self.labels) else self.labels)
+        self.has_spans, count = marks_spans(self.labels), len(self.states.names)
+        start, transitions, end = (weights[f"crf.{name}transitions"] for name in ("start_", "", "end_"))
+        self.chain = start[:count], np.ascontiguousarray(transitions[:count, :count]), end[:count], self.states.legal
+        self.structure = find_structure(self.states.legal)
+        self.state_tags = np.array(self.labels, object)[self.states.state_to_label]
+        # The labels may have been renamed since training, and their present names say what the spans are.
+        self.types, self.continues = _span_roles(self.labels, self.states)
+        self.has_type = np.array([entity_type is not None for entity_type in self.types])
+        # Only IOB2 labels have more states than labels, so any other span labels need converting.
+        self.converts_tags = self.has_spans and count == len(self.labels)
+        self.context = None
+        if config["context_size"]:
+            hidden, out = weights["context.hidden_weight"], weights["context.out_weight"][:count]
+            self.context = pack_right(hidden.T, quantized), pack_right(out.T, quantized)
+            self.context_biases = weights["context.hidden_bias"], weights["context.out_bias"][:count]
+        self.set_temperature(config["temperature"])
+
+    def set_temperature(self, temperature: float) -> None:
+        """Set what the scores are divided by before they become probabilities."""
+        self.temperature, self._tempered_chain = temperature, self._divided_chain(temperature)
+
+    def chain_at(self, temperature: float) -> tuple:
+        """Return the CRF's scores at a temperature."""
+        return self._tempered_chain if temperature == self.temperature else self._divided_chain(temperature)
+
+    def _divided_chain(self, temperature: float) -> tuple:
+        return *(scores / np.float32(temperature) for scores in self.chain[:3]), self.chain[3]
+
+    def bias_by_state(self, recall_bias: RecallBias) -> np.ndarray | None:
+        """Return what a recall bias adds to each state's score `(states,)`, or None if it is 0.
+
+        Raises:
+            InputError: If a value is not finite, or a type is not the model's.
+        """
+        if not isinstance(recall_bias, Mapping):
+            if not isfinite(recall_bias):
+                raise InputError(f"the recall bias must be a finite number, not {recall_bias}")
+            return np.float32(-recall_bias * self.temperature) * (self.state_tags == OUTSIDE) if recall_bias else None
+        self.check_types(recall_bias)
+        if not all(map(isfinite, recall_bias.values())):
+            raise InputError(f"the recall bias must be a finite number for each type, not {dict(recall_bias)}")
+        return np.array([recall_bias.get(name, 0) * self.temperature for name in self.types], np.float32)  # type: ignore[arg-type]
+
+    def check_types(self, types: Iterable[str]) -> None:
+        """Raise `InputError` for a name that is not one of the model's entity types or plain tags."""
+        if unknown := [name for name in types if name is None or name not in self.types]:
+            raise InputError(f"the model has no type {unknown[0]!r}; it has {', '.join(sorted(types_of(self.labels)))}")
+
+
+def _span_roles(labels: tuple[str, ...], states: States) -> tuple[list[str | None], np.ndarray]:
+    """Return each state's type, and which states continue which, by the present names of the labels."""
+    named, to_label = states_of(labels), states.state_to_label
+    return [named.types[label] for label in to_label], np.ascontiguousarray(named.continues[np.ix_(to_label, to_label)])
 
 
 class Lattice:
     """The emissions of one run of the network, with the CRF's scores.
 
-    A path is a tensor `(words,)` of state indices, for all the sentences end to end.
+    A path is an array `(words,)` of state indices, for all the sentences end to end.
 
     Args:
-        model: A tagger in evaluation mode.
-        tokenizer: Its tokenizer.
-        sentences: One list of words a sentence.
-        documents: Each sentence's document id, or None to tag sentence by sentence.
-        exact: Whether to stay in float32, however many words there are.
+        head: The CRF.
+        emissions: `(words, states)`, float32.
+        offsets: `(sentences + 1,)`, where each sentence's words start.
     """
 
-    @torch.inference_mode()
-    def __init__(
-        self,
-        model: LstmCrfForTokenClassification,
-        tokenizer: LstmCrfTokenizer,
-        sentences: Sequence[Sequence[str]],
-        documents: Sequence[int] | None = None,
-        exact: bool = False,
-    ) -> None:
-        batch = PackedBatch.from_sentences(tokenizer, sentences, documents)
-        self._model, self._tokenizer, self._sentences = model, tokenizer, sentences
-        self.layout, self.labels, self.temperature = batch.layout, model.config.label_names, model.temperature
-        is_large = len(batch.index) >= _MIN_QUANTIZED_WORDS
-        self._is_quantized = not exact and is_large and self.layout.lengths.max() <= _MAX_QUANTIZED_LENGTH
-        self._sentence_emissions, self.chain, _ = model.emissions(batch, quantized=self._is_quantized)
-        self.emissions = model.apply_context(self._sentence_emissions, self.chain, batch)
-        self._state_to_label = model.states.state_to_label
-        self._state_tags = np.array(self.labels, object)[self._state_to_label]
+    __slots__ = ("_rows", "emissions", "head", "offsets", "temperature")
+
+    def __init__(self, head: Head, emissions: np.ndarray, offsets: np.ndarray) -> None:
+        self.head, self.emissions, self.offsets, self.temperature = head, emissions, offsets, head.temperature
+        self._rows = np.arange(len(emissions))
+
+    def apply_context(self, keys: np.ndarray, documents: np.ndarray) -> None:
+        """Adjust the emissions by the rest of each sentence's document. The arguments are `context_features`'s."""
+        head = self.head
+        assert head.context is not None
+        marginals = self._probabilities(_NO_PATH, 1.0)[0]
+        rows, features = context_features(marginals, head.states, keys, np.diff(self.offsets), documents)
+        hidden = np.maximum(multiply_rows(features, head.context[0]) + head.context_biases[0], 0)
+        self.emissions[rows] += multiply_rows(hidden, head.context[1]) + head.context_biases[1]
 
     def check(self, tags: PartialTags) -> None:
         """Raise `InputError` unless `tags` has one name or None for each word."""
         types = set(map(type, chain.from_iterable(tags)))
-        if list(map(len, tags)) != self.layout.lengths.tolist() or not types <= {str, np.str_, type(None)}:
+        if list(map(len, tags)) != np.diff(self.offsets).tolist() or not types <= {str, np.str_, type(None)}:
             raise InputError("the tags must be, for each sentence, one tag name or None a word")
 
-    @torch.inference_mode()
     def constrain(self, tags: PartialTags) -> None:
         """Keep only the paths with these tags. None leaves a word free.
 
         Raises:
             InputError: If a tag is not one of the model's labels, or the tags need a forbidden transition.
         """
-        label_ids = {label: index for index, label in enumerate(self.labels)}
+        label_ids = {label: index for index, label in enumerate(self.head.labels)}
         if unknown := set(chain.from_iterable(tags)) - {None, *label_ids}:
-            raise InputError(f"the model has no label {unknown.pop()!r}; it has {', '.join(self.labels)}")
-        legal = states_of(self.labels).legal_labels
+            raise InputError(f"the model has no label {unknown.pop()!r}; it has {', '.join(self.head.labels)}")
+        legal = states_of(self.head.labels).legal_labels
         for row in tags:
             for previous, tag in pairwise([OUTSIDE, *row]):
                 if previous in label_ids and tag and not legal[label_ids[previous], label_ids[tag]]:
                     raise InputError(f"{tag} cannot follow {previous} or open a sentence, as in {list(row)[:20]}")
         ids = self._label_ids(tags)[:, None]
-        forbidden = torch.as_tensor((ids != self._state_to_label) & (ids >= 0), device=self.emissions.device)
-        self.emissions = self.emissions.masked_fill(forbidden, -torch.inf)
+        self.emissions[(ids != self.head.states.state_to_label) & (ids >= 0)] = -np.inf
 
     def _label_ids(self, tags: PartialTags) -> np.ndarray:
         """Return the tags' label ids `(words,)`, with -1 for None and for a tag that the model lacks."""
-        label_ids: dict[str | None, int] = {label: index for index, label in enumerate(self.labels)}
+        label_ids: dict[str | None, int] = {label: index for index, label in enumerate(self.head.labels)}
         return np.array([label_ids.get(tag, -1) for tag in chain.from_iterable(tags)], np.int64)
 
-    def decode(self, recall_bias: float = 0.0) -> Tensor:
-        """Return the Viterbi path, after subtracting `recall_bias` from the log-probability for each O."""
-        emissions = self.emissions
-        if recall_bias:
-            is_outside = torch.as_tensor(self._state_tags == OUTSIDE, device=emissions.device)
-            emissions = emissions - recall_bias * self.temperature * is_outside
-        margins = np.full(len(emissions) if self._is_quantized else 0, np.inf, np.float32)
-        path = best_path(emissions, self.chain, self.layout, margins)
-        if self._is_quantized and len(near_ties := np.flatnonzero(margins < _MIN_MARGIN)):
-            self._redecode(np.unique(self.layout.offsets.searchsorted(near_ties, "right") - 1), emissions, path)
+    def decode(self, bias: np.ndarray | None = None) -> np.ndarray:
+        """Return the Viterbi path, after adding `bias` `(states,)` to each word's scores."""
+        return self._viterbi(self.emissions if bias is None else self.emissions + bias)
+
+    def _viterbi(self, emissions: np.ndarray) -> np.ndarray:
+        path, inputs = np.empty(len(emissions), np.int64), (emissions, self.head.chain, self.head.structure, self._rows)
+        if not run_in_parallel(viterbi, inputs, self.offsets, path):
+            raise ValueError(NO_PATH)
         return path
 
-    @torch.inference_mode()
-    def _redecode(self, indices: np.ndarray, emissions: Tensor, path: Tensor) -> None:
-        """Decode the sentences at `indices` again in float32, so that a large call gives the tags of a small one."""
-        batch = PackedBatch.from_sentences(self._tokenizer, [self._sentences[index] for index in indices])
-        offsets = self.layout.offsets
-        rows = torch.cat([torch.arange(offsets[index], offsets[index + 1]) for index in indices])
-        adjustments = emissions[rows] - self._sentence_emissions[rows]  # context, constraints and the recall bias
-        path[rows] = best_path(adjustments + self._model.emissions(batch)[0], self.chain, batch.layout)
-
-    def tags(self, path: Tensor) -> list[list[str]]:
+    def tags(self, path: np.ndarray) -> list[list[str]]:
         """Return each sentence's tags on `path`, with entities as IOB2."""
-        tags = self._by_sentence(self._state_tags[to_array(path)].tolist())
-        # Only IOB2 labels have more states than labels, so any other span labels need converting.
-        if len(self._state_tags) == len(self.labels) and marks_spans(self.labels):
-            return [write_iob2(find_spans(row), len(row)) for row in tags]
-        return tags
+        tags = self.head.state_tags[path].tolist()
+        rows = [tags] if len(self.offsets) == 2 else [tags[start:end] for start, end in pairwise(self.offsets.tolist())]
+        return [write_iob2(find_spans(row), len(row)) for row in rows] if self.head.converts_tags else rows
 
-    def spans(self, path: Tensor) -> Iterator[list[tuple[Span, float]]]:
-        """Yield each sentence's spans on `path`, each with the probability of exactly that span and type."""
-        marginals, conditionals = self._probabilities(path)
-        first, following = marginals.gather(1, path[:, None])[:, 0].tolist(), conditionals.tolist()
-        read_spans = find_spans if marks_spans(self.labels) else word_spans
-        for tags, at in zip(self.tags(path), self.layout.offsets.tolist(), strict=False):
-            yield [
-                (span, min(1.0, first[at + span.start] * prod(following[at + span.start + 1 : at + span.end])))
-                for span in read_spans(tags)
-            ]
+    def flat_spans(self, path: np.ndarray) -> Iterator[tuple[list[int], float]]:
+        """Yield each span on `path` as its sentence, start, end and first state, with the probability of that span."""
+        head, probabilities = self.head, self._probabilities(path, self.temperature)
+        spans, scores = path_spans(path, self.offsets, head.has_type, head.continues, *probabilities)
+        return zip(spans.tolist(), scores.tolist(), strict=True)
+
+    def spans(self, path: np.ndarray) -> list[list[tuple[Span, float]]]:
+        """Return each sentence's spans on `path`, each with the probability of exactly that span and type."""
+        results: list[list] = [[] for _ in range(len(self.offsets) - 1)]
+        for (sentence, start, end, state), score in self.flat_spans(path):
+            results[sentence].append((Span(start, end, self.head.types[state]), score))  # type: ignore[arg-type]
+        return results
 
     def score_spans(self, tags: PartialTags) -> Iterator[list[tuple[Span, float]]]:
         """Yield the spans of each sentence's `tags`, of any scheme, with their probabilities: 0 for an unknown type."""
-        if marks_spans(self.labels):
-            requested, types = [known_spans(row) for row in tags], types_of(self.labels)
+        requested = list(map(known_spans if self.head.has_spans else word_spans, tags))
+        if self.head.has_spans:
+            types = types_of(self.head.labels)
             tags = [
                 write_iob2((span for span in spans if span.type in types), len(row))
                 for spans, row in zip(requested, tags, strict=True)
             ]
-        else:
-            requested = [[span for span in word_spans(row) if span.type] for row in tags]  # type: ignore[arg-type]
         # Viterbi finds the states of these tags, given a reward that outweighs any transition score.
-        agrees = torch.as_tensor(self._label_ids(tags)[:, None] == self._state_to_label)
-        path = best_path(1e3 * agrees.to(self.emissions), self.chain, self.layout)
+        path = self._viterbi(np.float32(1e3) * (self._label_ids(tags)[:, None] == self.head.states.state_to_label))
         for spans, scores in zip(requested, map(dict, self.spans(path)), strict=True):
             yield [(span, scores.get(span, 0.0)) for span in spans]
 
     def n_best(self, n: int) -> list[list[tuple[list[str], float]]]:
         """Return each sentence's `n` likeliest tag sequences, or all if it has fewer, with their probabilities."""
-        results: list[list[tuple[list[str], float]]] = [[] if length else [([], 1.0)] for length in self.layout.lengths]
-        if len(self.layout.rows):
-            for path, exists in zip(*best_paths(self.emissions, self.chain, self.layout, n), strict=True):
-                conditionals = self._by_sentence(self._probabilities(path)[1].tolist())
-                candidates = zip(self.tags(path), map(prod, conditionals), strict=True)
-                for result, candidate, is_path in zip(results, candidates, exists.tolist(), strict=True):
-                    if is_path:
-                        result.append(candidate)
-        return results
+        best = self.path_probabilities(path := self.decode()).tolist()
+        paths, gaps = np.tile(path, (n, 1)), np.empty((len(best), n))
+        n_best(self.emissions, self.head.chain, self.offsets, paths, gaps)
+        by_sentence = zip(best, gaps.tolist(), zip(*map(self.tags, paths), strict=True), strict=True)
+        return [
+            [(tags, top * exp(-gap / self.temperature)) for gap, tags in zip(*ranked, strict=True) if gap < np.inf]
+            for top, *ranked in by_sentence
+        ]
 
-    def outcomes(self, path: Tensor, gold: PartialTags) -> list[tuple[float, bool]]:
+    def path_probabilities(self, path: np.ndarray) -> np.ndarray:
+        """Return the probability of each sentence's part of `path`, `(sentences,)`."""
+        logs = np.log(self._probabilities(path, self.temperature)[1].astype(np.float64).clip(1e-300, 1))
+        return np.exp(np.diff(np.concatenate([[0], logs.cumsum()])[self.offsets]))
+
+    def outcomes(self, path: np.ndarray, gold: PartialTags) -> list[tuple[float, bool]]:
         """Return the score of each entity on `path` and whether it is right, where the known gold tags can tell."""
-        has_spans, outcomes = marks_spans(self.labels), []
+        has_spans, outcomes = self.head.has_spans, []
         for spans, tags in zip(self.spans(path), gold, strict=True):
             if has_spans:
                 gold_spans = set(known_spans(tags))
@@ -180,13 +228,19 @@ class Lattice:
                 outcomes += [(score, span.type == tag) for (span, score), tag in zip(spans, tags, strict=True) if tag]
         return outcomes
 
-    @torch.inference_mode()
-    def _probabilities(self, path: Tensor) -> tuple[Tensor, Tensor]:
+    def _probabilities(self, path: np.ndarray, temperature: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the marginals `(words, states)`, and each state's probability given the one before it on `path`."""
-        return probabilities(self.emissions, self.chain, self.layout, path, self.temperature)
-
-    def _by_sentence(self, values: list) -> list[list]:
-        return [values[start:end] for start, end in pairwise(self.layout.offsets.tolist())]
+        emissions, scores = self.emissions / np.float32(temperature), self.head.chain_at(temperature)
+        results = np.empty_like(emissions), np.empty(len(emissions), np.float32)
+        for limit in _SCORE_RANGES:
+            if limit < np.inf:
+                floor, highest = emissions.max(1, keepdims=True) - limit, max(part.max() for part in scores[:3])
+                emissions = np.where(emissions > -np.inf, np.maximum(emissions, floor), emissions)
+                scores = *(np.maximum(part, highest - limit) for part in scores[:3]), scores[3]
+            inputs = emissions, scores, self.head.structure, self._rows
+            if run_in_parallel(posteriors, inputs, self.offsets, path, *results):
+                return results
+        raise ValueError(NO_PATH)
 
 
 def fit_temperature(chunks: Sequence[tuple[Lattice, PartialTags]]) -> float:

@@ -14,11 +14,19 @@ import torch
 from ..messages import InputError
 from ..models import splitter, word_ids
 from ..models.crf import IMPOSSIBLE, ChainScores
-from ..models.encoder import VECTOR_RMS, FrozenTable
+from ..models.encoder import FrozenTable
 from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
 from ..models.ops import to_array
 from ..models.schemes import IGNORE_INDEX
-from ..models.word_ids import CHAR_WIDTH, CUTS_KEY, PIECE_WIDTH, SUBWORDS_NAME, UNK_ID, write_subword_tokenizers
+from ..models.word_ids import (
+    CHAR_WIDTH,
+    CUTS_KEY,
+    PIECE_WIDTH,
+    SUBWORDS_NAME,
+    UNK_ID,
+    VECTOR_RMS,
+    write_subword_tokenizers,
+)
 from .tagger import Tagger
 
 if TYPE_CHECKING:

@@ -14,13 +14,12 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from ..data.files import COMPRESSION_SUFFIXES, STANDARD_INPUT, open_text
-from ..data.readers.json_records import JSON_START
-from ..data.tagged import DOCUMENT_COLUMNS, WORD_COLUMNS
+from ..data.tagged import DOCUMENT_COLUMNS, JSON_START, WORD_COLUMNS
 from ..messages import InputError
 from .column_stream import ColumnStream, is_column_file
 
 # About one batch for the network.
-_BLOCK_BYTES = 1 << 19
+_BLOCK_BYTES = 1 << 18
 # A null, or a byte that `surrogateescape` could not decode.
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _FORMAT_BY_SUFFIX = {

@@ -1,32 +1,39 @@
 """`Tagger`: tagging texts and words with a trained model."""
 
-import hashlib
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from copy import deepcopy
+from copy import copy, deepcopy
+from functools import cached_property
 from itertools import islice
-from math import isfinite
+from numbers import Real
 from os import PathLike
-from typing import Any, NamedTuple, Self, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
 
-import torch
+import numpy as np
 
 from ..chunks import CHARACTERS_PER_CHUNK, document_chunks, in_chunks, words_per_chunk
 from ..data.tagged import number_documents
 from ..messages import InputError
 from ..models.batch import has_other_sentences
-from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
-from ..models.pretrained import fingerprint
+from ..models.saved_format import HUB_OPTIONS
 from ..models.schemes import Span
-from ..models.tokenization_lstmcrf import LstmCrfTokenizer
+from ..models.splitter import Splitter
+from ..models.word_ids import CUTS_KEY
 from .highlight import Results, TextEntities
-from .lattice import Lattice, fit_temperature
+from .lattice import Head, Lattice, RecallBias, fit_temperature
+from .runtime import CpuRuntime, TorchRuntime
+from .snapshot import Snapshot, no_progress_bars
+
+if TYPE_CHECKING:
+    from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
+    from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 
 Sentences = Iterable[Sequence[str]]
 Tags = Iterable[Sequence[str | None]]
 Documents = Iterable[Hashable] | None
 
 _MAX_N_BEST = 1000
+_PRECISIONS = ("int16", "float32")
 
 
 class Entity(TypedDict):
@@ -47,35 +54,63 @@ class Sentence(NamedTuple):
 
 
 class Tagger:
-    """The fastest way to run a model: without padding, and with each distinct word encoded once.
+    """The fastest way to run a model: a snapshot of it, with its weights packed and its words cached.
+
+    On the CPU it needs neither torch nor transformers. Later changes to the model do not reach it: make a new one.
 
     Args:
-        model: A trained model. It is put in evaluation mode, and is not copied.
+        model: A trained model. It is put in evaluation mode.
         tokenizer: The model's tokenizer.
+        precision: How the CPU multiplies: in "int16" where it has those instructions, or in "float32".
+
+    Attributes:
+        labels: The model's labels, in the order of their ids.
+        has_context: Whether the model has document context.
 
     Raises:
         InputError: If the tokenizer is not this model's.
     """
 
-    # Whether `model.source` says all that is needed to load the tagger again, and the `_identity` of what is there.
-    _is_reloadable = False
-    _source_identity: str | None = None
+    # The hash of the snapshot, once it is known that its source still holds the same.
+    _source_digest: str | None = None
 
-    def __init__(self, model: LstmCrfForTokenClassification, tokenizer: LstmCrfTokenizer) -> None:
+    def __init__(
+        self, model: "LstmCrfForTokenClassification", tokenizer: "LstmCrfTokenizer", *, precision: str = "int16"
+    ) -> None:
         try:
-            model.check_tokenizer(tokenizer)
+            snapshot = Snapshot.of(model.eval(), tokenizer)
         except ValueError as error:
             raise InputError(str(error)) from error
-        self.model, self.tokenizer = model.eval(), tokenizer
+        vars(self).update(model=model, tokenizer=tokenizer)
+        self._prepare(snapshot, str(model.device), precision)
+
+    def _prepare(self, snapshot: Snapshot, device: str, precision: str) -> Self:
+        if precision not in _PRECISIONS:
+            raise InputError(f"the precision must be {' or '.join(_PRECISIONS)}, not {precision!r}")
+        self._snapshot, self._device, self._precision = snapshot, device, precision
+        self._head = head = Head(snapshot, precision == "int16")
+        self.labels, self.has_context = head.labels, head.context is not None
+        self.splitter = Splitter(snapshot.tokenizer.pre_tokenizer, snapshot.tokenizer_config.get(CUTS_KEY))
+        self._chunk_words = words_per_chunk(2 * len(self.labels))
+        self._runtime: CpuRuntime | TorchRuntime
+        if device == "cpu":
+            self._runtime = CpuRuntime(snapshot, len(head.types), precision == "int16")
+        else:
+            self._runtime = TorchRuntime(snapshot.to_model().to(device), self.tokenizer)
+        return self
 
     @classmethod
-    def from_pretrained(cls, name: str | PathLike, *, device: str | torch.device = "cpu", **hub_options: Any) -> Self:
+    def from_pretrained(
+        cls, name: str | PathLike, *, device: Any = "cpu", precision: str = "int16", **hub_options: Any
+    ) -> Self:
         """Load a tagger.
 
         Args:
             name: A folder or a Hub id.
             device: Where the model runs.
-            **hub_options: Options of transformers' `from_pretrained`, such as `revision` and `token`.
+            precision: As for `Tagger`.
+            **hub_options: Options of transformers' `from_pretrained`, such as `revision` and `token`. One that does
+                not say where the files are, such as `dtype`, needs transformers.
 
         Returns:
             The tagger.
@@ -85,27 +120,52 @@ class Tagger:
                 weights hold NaN, or the device is not available.
             OSError: If a file is missing or damaged.
         """
+        if (device := str(device)) != "cpu":
+            try:
+                import torch
+
+                torch.zeros(1, device=device).item()
+            except (AssertionError, ImportError, RuntimeError) as error:  # the class depends on the backend
+                raise InputError(f"the device {device!r} is not available") from error
+        tagger = cls.__new__(cls)
         try:
-            torch.zeros(1, device=device).item()
-        except (AssertionError, ImportError, RuntimeError) as error:  # the class depends on the backend
-            raise InputError(f"the device {str(device)!r} is not available") from error
-        try:
-            model = LstmCrfForTokenClassification.from_pretrained(name, **hub_options)
-            if any(weight.isnan().any() for weight in model.state_dict().values() if weight.is_floating_point()):
+            if hub_options.keys() <= set(HUB_OPTIONS):
+                snapshot = Snapshot.read(name, **hub_options)
+            else:
+                from ..models.modeling_lstmcrf import LstmCrfForTokenClassification
+                from ..models.tokenization_lstmcrf import LstmCrfTokenizer
+
+                with no_progress_bars():
+                    model = LstmCrfForTokenClassification.from_pretrained(name, **hub_options).to(device)
+                vars(tagger).update(model=model, tokenizer=LstmCrfTokenizer.from_pretrained(name, **hub_options))
+                snapshot = Snapshot.of(model, tagger.tokenizer)
+            if any(array.dtype != np.int8 and np.isnan(array).any() for array in snapshot.weights.values()):
                 raise ValueError("the weights hold NaN, as after a training run that diverged")
-            tagger = cls(model.to(device), LstmCrfTokenizer.from_pretrained(name, **hub_options))
         except ValueError as error:  # models/ is remote code, and so cannot raise InputError itself
             raise InputError(f"{name}: {' '.join(str(error).split())}") from error
-        tagger._is_reloadable = hub_options.keys() <= {"cache_dir", "revision", "subfolder"}
-        return tagger
+        return tagger._prepare(snapshot, device, precision)
 
-    def __call__(self, texts: str | Iterable[str], *, context: bool = True, recall_bias: float = 0.0) -> Any:
+    @cached_property
+    def model(self) -> "LstmCrfForTokenClassification":
+        """The model, for saving or training. That of a loaded tagger is made on first use, which imports torch."""
+        model = self._snapshot.to_model().to(self._device)
+        model._known_tokenizer = self.tokenizer  # for a push
+        return model
+
+    @cached_property
+    def tokenizer(self) -> "LstmCrfTokenizer":
+        """The tokenizer. That of a loaded tagger is made on first use, which imports transformers."""
+        return self._snapshot.to_tokenizer()
+
+    def __call__(
+        self, texts: str | Iterable[str | None] | None, *, context: bool = True, recall_bias: RecallBias = 0.0
+    ) -> Any:
         """Find the entities in raw texts of any length.
 
         Args:
-            texts: One text, or several.
+            texts: One text, or several. A missing value, such as None or NaN, has no entities.
             context: Whether each text is one document. If not, it is tagged sentence by sentence.
-            recall_bias: Above 0 finds more entities, and below 0 fewer.
+            recall_bias: Above 0 finds more entities, and below 0 fewer. A mapping has a value for each of some types.
 
         Returns:
             A list of `Entity` for each text, or just that list for one string. An entity's `score` is the probability
@@ -115,23 +175,24 @@ class Tagger:
             InputError: If `recall_bias` is not finite.
             TypeError: If a text is not a string.
         """
-        if isinstance(texts, str):
-            return self([texts], context=context, recall_bias=recall_bias)[0]
-        _check_recall_bias(recall_bias)
-        texts = list(map(_require_text, _require_rows(texts, "a list of texts")))
-        results = Results(TextEntities(text=text) for text in texts)
-        for indices in in_chunks(range(len(texts)), CHARACTERS_PER_CHUNK, lambda index: len(texts[index])):
-            sentences = list(self.tokenizer.splitter(texts[indices[0] : indices[-1] + 1]))
-            words = [sentence.words for sentence in sentences]
-            documents = [sentence.text for sentence in sentences] if context and len(sentences) > 1 else None
-            all_spans = self.find_spans(words, documents=documents, recall_bias=recall_bias)
-            for (index_in_chunk, _, starts, ends), spans in zip(sentences, all_spans, strict=True):
-                for (first, stop, entity_type), score in spans:
-                    start, end, index = starts[first], ends[stop - 1], indices[index_in_chunk]
-                    word = texts[index][start:end]
-                    results[index].append(
-                        Entity(entity_group=entity_type, score=score, word=word, start=start, end=end)
+        if isinstance(texts, str) or _is_missing(texts):
+            return self([texts], context=context, recall_bias=recall_bias)[0]  # type: ignore[list-item]
+        bias, types = self._head.bias_by_state(recall_bias), self._head.types
+        rows = _require_rows(texts, "a list of texts")
+        results = Results([TextEntities(text=text if type(text) is str else _as_text(text)) for text in rows])
+        for chunk in in_chunks(results, CHARACTERS_PER_CHUNK, TextEntities.text_length):
+            sentences, done = list(self.splitter([entities._text for entities in chunk])), 0
+            has_context = context and self.has_context and len(sentences) > 1
+            documents = [sentence.text for sentence in sentences] if has_context else None
+            for lattice, _ in self._lattices([sentence.words for sentence in sentences], documents):
+                for (sentence, first, stop, state), score in lattice.flat_spans(lattice.decode(bias)):
+                    index, _, starts, ends = sentences[done + sentence]
+                    start, end, entities = starts[first], ends[stop - 1], chunk[index]
+                    word = entities._text[start:end]
+                    entities.append(
+                        {"entity_group": types[state], "score": score, "word": word, "start": start, "end": end}
                     )
+                done += len(lattice.offsets) - 1
         return results
 
     def split(self, text: str) -> list[Sentence]:
@@ -146,7 +207,7 @@ class Tagger:
         Raises:
             TypeError: If `text` is not a string.
         """
-        sentences = self.tokenizer.splitter([_require_text(text)])
+        sentences = self.splitter([_as_text(text)])
         return [Sentence(tuple(words), tuple(zip(starts, ends, strict=True))) for _, words, starts, ends in sentences]
 
     def uses_context(self, documents: Documents) -> bool:
@@ -158,12 +219,17 @@ class Tagger:
         Returns:
             True if the model has document context and some sentences share a document.
         """
-        if documents is None or not self.model.has_context:
+        if documents is None or not self.has_context:
             return False
         return bool(has_other_sentences(_document_numbers(documents)).any())
 
     def tag_words(
-        self, sentences: Sentences, *, documents: Documents = None, fixed: Tags | None = None, recall_bias: float = 0.0
+        self,
+        sentences: Sentences,
+        *,
+        documents: Documents = None,
+        fixed: Tags | None = None,
+        recall_bias: RecallBias = 0.0,
     ) -> list[list[str]]:
         """Tag sentences that are already split into words.
 
@@ -181,12 +247,12 @@ class Tagger:
                 ill-formed, or `recall_bias` is not finite.
             TypeError: If a sentence is a string, a mapping or a data frame.
         """
-        _check_recall_bias(recall_bias)
+        bias = self._head.bias_by_state(recall_bias) if recall_bias else None
         lattices = self._lattices(sentences, documents, fixed, constrain=True)
-        return [tags for lattice, _ in lattices for tags in lattice.tags(lattice.decode(recall_bias))]
+        return [tags for lattice, _ in lattices for tags in lattice.tags(lattice.decode(bias))]
 
     def find_spans(
-        self, sentences: Sentences, *, documents: Documents = None, recall_bias: float = 0.0
+        self, sentences: Sentences, *, documents: Documents = None, recall_bias: RecallBias = 0.0
     ) -> list[list[tuple[Span, float]]]:
         """Find the entities in sentences that are already split into words.
 
@@ -201,9 +267,8 @@ class Tagger:
         Raises:
             InputError: If `documents` does not line up with the sentences, or `recall_bias` is not finite.
         """
-        _check_recall_bias(recall_bias)
-        lattices = self._lattices(sentences, documents)
-        return [spans for lattice, _ in lattices for spans in lattice.spans(lattice.decode(recall_bias))]
+        bias, lattices = self._head.bias_by_state(recall_bias), self._lattices(sentences, documents)
+        return [spans for lattice, _ in lattices for spans in lattice.spans(lattice.decode(bias))]
 
     def score_spans(
         self, sentences: Sentences, tags: Tags, *, documents: Documents = None
@@ -255,13 +320,17 @@ class Tagger:
             documents: Each sentence's document id.
 
         Returns:
-            The temperature, which the model now uses and saves.
+            The temperature, which the tagger now uses, and its `model` saves.
 
         Raises:
             InputError: If `tags` or `documents` does not line up with the sentences.
         """
-        self.model.set_temperature(fit_temperature(list(self._lattices(sentences, documents, tags))))
-        return self.model.temperature
+        temperature = fit_temperature(list(self._lattices(sentences, documents, tags)))
+        self._head.set_temperature(temperature)
+        self._snapshot.config["temperature"], self._source_digest = temperature, None
+        if "model" in vars(self):
+            self.model.set_temperature(temperature)
+        return temperature
 
     def _lattices(
         self,
@@ -272,10 +341,14 @@ class Tagger:
         n_best: int | None = None,
     ) -> Iterator[tuple[Lattice, list]]:
         """Yield each chunk's lattice and its rows of `tags`. With `constrain`, only paths with those tags remain."""
-        model, tag_rows = self.model.eval() if self.model.training else self.model, iter(() if tags is None else tags)
-        for chunk, chunk_documents in self._chunks(sentences, documents, n_best):
-            lattice = Lattice(model, self.tokenizer, chunk, chunk_documents, exact=n_best is not None)
-            chunk_tags = list(islice(tag_rows, len(chunk)))
+        tag_rows = iter(() if tags is None else tags)
+        for chunk, numbers in self._chunks(sentences, documents, n_best):
+            has_context = numbers is not None and len(set(numbers)) < len(numbers)
+            emissions, offsets, keys = self._runtime(chunk, has_context)
+            lattice = Lattice(self._head, emissions, offsets)
+            if keys is not None:
+                lattice.apply_context(keys, np.array(numbers))
+            chunk_tags = [] if tags is None else list(islice(tag_rows, len(chunk)))
             if tags is not None:
                 lattice.check(chunk_tags)
                 if constrain:
@@ -286,59 +359,63 @@ class Tagger:
 
     def _chunks(
         self, sentences: Sentences, documents: Documents, n_best: int | None
-    ) -> Iterator[tuple[list[Sequence[str]], list[int] | None]]:
-        """Yield chunks of sentences of bounded memory, with their document numbers if the model uses those."""
+    ) -> Iterable[tuple[list[Sequence[str]], list[int] | None]]:
+        """Return chunks of sentences of bounded memory, with their document numbers if the model uses those."""
+        size = self._chunk_words // (1 + (n_best or 0) // 8)  # an n-best list holds n tags a word
+        is_plain = documents is None and type(sentences) is list and set(map(type, sentences)) == {list}
+        if is_plain and len(sentences) + sum(map(len, sentences)) <= size:  # type: ignore[arg-type]
+            return [(sentences, None)]  # type: ignore[list-item]  # the usual call, which must not pay for the rest
         rows: Iterable = _require_rows(sentences, "a list of sentences")
         rows = (_require_rows(row, "a sentence as a list of words") for row in rows)
-        max_states = self.model.crf.num_tags
-        size = words_per_chunk(max_states) // (n_best or 1)
-        # An n-best step also holds states x states x n scores for each sentence, which counts as extra words.
-        extra_words = max_states // 8 if n_best else 0
         if documents is not None:
             rows, numbers = list(rows), _document_numbers(_require_rows(documents, "a document's id for each sentence"))
             if len(numbers) != len(rows):
                 raise InputError(f"documents needs one id a sentence, but has {len(numbers):,} for {len(rows):,}")
-            if self.model.has_context:
-                parts = document_chunks([len(row) + extra_words for row in rows], numbers, size)
-                return ((rows[part], numbers[part]) for part in parts)
-        return ((chunk, None) for chunk in in_chunks(rows, size, lambda row: len(row) + extra_words))
+            if self.has_context:
+                return ((rows[part], numbers[part]) for part in document_chunks(list(map(len, rows)), numbers, size))
+        return ((chunk, None) for chunk in in_chunks(rows, size))
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce__(self) -> tuple:
         """Pickle as a reference to the folder or repository, if that holds this very tagger, or else in full."""
-        source = self.model.source if self._is_reloadable else None
-        if source and self._source_identity is None:
-            with suppress(InputError, OSError):  # the files may be gone
-                self._source_identity = self.from_pretrained(source[0], **source[1])._identity()
-        if not source or self._source_identity != self._identity():
-            return super().__reduce_ex__(protocol)
-        return _reload, (type(self), source, str(self.model.device), self._source_identity)
+        source = self._snapshot.source and self._snapshot.source[0]
+        if source and self._source_digest is None:
+            with suppress(ValueError, OSError):  # the files may be gone
+                if Snapshot.read(source[0], **source[1]).digest() == (digest := self._snapshot.digest()):
+                    self._source_digest = digest
+        stored = (source, self._source_digest) if self._source_digest else self._snapshot
+        return _unpickle, (type(self), stored, self._device, self._precision)
 
     def __deepcopy__(self, memo: dict) -> Self:
-        return type(self)(deepcopy(self.model, memo), deepcopy(self.tokenizer, memo))
-
-    def _identity(self) -> str:
-        """Return the model's fingerprint, followed by a hash of everything else that the results depend on."""
-        tokenizer = self.tokenizer
-        settings = repr((self.model.temperature, tokenizer.vocab_hash(), tokenizer.get_added_vocab())).encode()
-        word_pattern = repr(tokenizer.splitter.settings()).encode()
-        return fingerprint(self.model) + hashlib.sha256(settings + word_pattern).hexdigest()[:16]
+        snapshot = copy(self._snapshot)
+        snapshot.config, tagger = deepcopy(snapshot.config), type(self).__new__(type(self))
+        vars(tagger).update(
+            {name: deepcopy(vars(self)[name], memo) for name in {"model", "tokenizer"} & vars(self).keys()}
+        )
+        return tagger._prepare(snapshot, self._device, self._precision)
 
 
-def _reload(cls: type[Tagger], source: tuple[str, dict[str, Any]], device: str, identity: str) -> Tagger:
-    """Unpickle a tagger that was pickled as a reference."""
-    name, hub_options = source
-    tagger = cls.from_pretrained(name, device=device, **hub_options)
-    tagger._source_identity = tagger._identity()
-    if tagger._source_identity != identity:
-        raise OSError(f"{name} no longer holds the model that this Tagger was pickled with")
-    return tagger
+def _unpickle(cls: type[Tagger], stored: Any, device: str, precision: str) -> Tagger:
+    """Return a tagger from a snapshot, or from its source and its hash."""
+    tagger = cls.__new__(cls)
+    if not isinstance(stored, Snapshot):
+        (name, hub_options), tagger._source_digest = stored
+        stored = Snapshot.read(name, **hub_options)
+        if stored.digest() != tagger._source_digest:
+            raise OSError(f"{name} no longer holds the model that this Tagger was pickled with")
+    return tagger._prepare(stored, device, precision)
 
 
 def _document_numbers(documents: Any) -> list[int]:
     """Return a number for each document id. A sentence whose id is missing is a document of its own."""
     ids = (value.item() if hasattr(value, "item") else value for value in documents)  # tensors hash by identity
-    # NaN is not equal to itself, and comparing pandas' NA gives NA.
-    return number_documents(value if value is not None and (value == value) is True else object() for value in ids)
+    return number_documents(object() if _is_missing(value) else value for value in ids)
+
+
+def _is_missing(value: Any) -> bool:
+    """Return whether a value is None, NaN, or pandas' NA or NaT."""
+    return (
+        value is None or type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, Real) and value != value)
+    )
 
 
 def _require_rows(items: Any, expected: str) -> Any:
@@ -348,12 +425,7 @@ def _require_rows(items: Any, expected: str) -> Any:
     return items
 
 
-def _require_text(text: Any) -> str:
-    if not isinstance(text, str):
+def _as_text(text: Any) -> str:
+    if not isinstance(text, str) and not _is_missing(text):
         raise TypeError(f"expected a text, not a {type(text).__name__}; tag_words takes lists of words")
-    return text
-
-
-def _check_recall_bias(recall_bias: float) -> None:
-    if not isfinite(recall_bias):
-        raise InputError(f"the recall bias must be a finite number, not {recall_bias}")
+    return text if isinstance(text, str) else ""

@@ -16,7 +16,7 @@ from ..chunks import in_chunks
 from ..data.tags import BARE, PREFIXED, classify_tags, parse_tag, prefix_bare_type
 from ..messages import InputError
 from ..models.configuration_lstmcrf import is_tagger
-from ..models.pretrained import check_model_path
+from ..models.saved_format import check_model_path
 from ..models.schemes import OUTSIDE, join_tag
 
 SentenceList = Sequence[Sequence[str]]

@@ -1,18 +1,19 @@
 """The output of the `tag` command: tag items, and format them as JSON Lines, columns, HTML or terminal text."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
 from markupsafe import Markup
 
-from ..messages import CONTROLS, escape_controls
-from ..models.schemes import find_spans, marks_spans
+from ..kernels.threads import max_threads
+from ..messages import CONTROLS, InputError, escape_controls
+from ..models.schemes import find_spans, marks_spans, word_spans
 from .highlight import STYLE, highlight_text, paragraph_html
-from .lattice import word_spans
 from .streams import FieldNames, InputItem
 from .tagger import Tagger
 
@@ -41,7 +42,7 @@ def page_start(title: str) -> str:
 
 @dataclass
 class OutputFormatter:
-    """Tags batches of items. Each public method is named after a value of `--format`, and yields the text to write.
+    """Tags batches of items. Each value of `--format` has a method of its name, which yields the text to write.
 
     Attributes:
         tagger: The tagger.
@@ -59,18 +60,41 @@ class OutputFormatter:
     in_terminal: bool = False
     colour: bool = False
 
+    def format_batches(self, format: str, batches: Iterable[list[InputItem]], read_ahead: bool) -> Iterator[str]:
+        """Yield the output for each batch. With `read_ahead`, one batch's Python overlaps another's kernels."""
+
+        def format_batch(items: list[InputItem]) -> str:
+            if format != "conll":  # only columns can show comments and boundaries
+                items = [item for item in items if item.content or not item.with_tags]
+            return "".join(getattr(self, format)(items))
+
+        if not read_ahead or max_threads() == 1:
+            yield from map(format_batch, batches)
+            return
+        with ThreadPoolExecutor(2) as pool:
+            pending: deque[Future[str]] = deque()
+            try:
+                for items in batches:
+                    pending.append(pool.submit(format_batch, items))
+                    if len(pending) > 2:
+                        yield pending.popleft().result()
+            except InputError:  # all that is before a bad line is still written
+                yield from map(Future.result, pending)
+                raise
+            yield from map(Future.result, pending)
+
     def jsonl(self, items: list[InputItem]) -> Iterator[str]:
         """Yield each item as a line of JSON, with a field for its entities or tags."""
         for item, result in zip(items, self._predict(items), strict=True):
             # The record is not serialised again, so its numbers and escapes stay exactly as they were.
             record = item.record or _to_json({"text" if isinstance(item.content, str) else "tokens": item.content})
             line = f"{record[:-1]}, {_to_json(self.fields.output_for(item.content))}: {_to_json(result)}}}\n"
-            yield CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+            yield line if line[:-1].isprintable() else CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
 
     def conll(self, items: list[InputItem]) -> Iterator[str]:
         """Yield each sentence with one word and its tag a line. A column file keeps its own lines."""
         sentences = list(self._split_sentences(items))
-        cells = {label: _escape_cell(label) for label in self.tagger.model.config.label_names}
+        cells = {label: _escape_cell(label) for label in self.tagger.labels}
         for (item, words, _), labels in zip(sentences, self._tag_sentences(sentences), strict=True):
             tags = [cells[label] for label in labels]
             if item.with_tags:
@@ -107,7 +131,7 @@ class OutputFormatter:
     def _split_sentences(self, items: list[InputItem]) -> Iterator[_ItemSentence]:
         """Yield the sentences of the items. Texts are split, and lists of words are one sentence each."""
         texts, split = [item.content if isinstance(item.content, str) else "" for item in items], defaultdict(list)
-        for sentence in self.tagger.tokenizer.splitter(texts):
+        for sentence in self.tagger.splitter(texts):
             split[sentence.text].append(sentence.words)
         for index, (item, document) in enumerate(_number_document_runs(items)):
             for words in split[index] if isinstance(item.content, str) else [item.content]:
@@ -115,7 +139,7 @@ class OutputFormatter:
 
     def _texts_with_entities(self, items: list[InputItem]) -> Iterator[tuple[str, list]]:
         """Yield the text and the entities of each item. Words are joined with spaces."""
-        spans = find_spans if marks_spans(self.tagger.model.config.label_names) else word_spans
+        spans = find_spans if marks_spans(self.tagger.labels) else word_spans
         for item, result in zip(items, self._predict(items), strict=True):
             if isinstance(item.content, str):
                 yield item.content, result

@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from datasets import Dataset, DatasetDict
 from transformers import PrinterCallback, TrainerCallback, TrainingArguments, set_seed
-from transformers.utils import logging as transformers_logging
 
 from ..data.labels import check_labels, distinct_tags, label_names
 from ..data.loading import TaggedSource, load_tagged, read_splits, to_datasets
@@ -28,6 +27,7 @@ from ..hub.run_summary import SplitSummary, measure, plot_training, recipe_of
 from ..messages import InputError, get_logger
 from ..models.schemes import OUTSIDE, marks_spans
 from ..sources import NamedSource, name_source
+from ..tagging.snapshot import no_progress_bars
 from ..tagging.tagger import Tagger
 from .building import adapt_tagger, build_from_sentences, build_tagger
 from .callbacks import AVERAGE_NAME, ProgressOnStderr, metric_name
@@ -162,9 +162,7 @@ def train_tagger(
             **asdict(augmentation),
         )
         trainer.remove_callback(PrinterCallback)
-        if transformers_logging.is_progress_bar_enabled():  # it would draw one for each epoch's checkpoint
-            transformers_logging.disable_progress_bar()
-            stack.callback(transformers_logging.enable_progress_bar)
+        stack.enter_context(no_progress_bars())  # transformers would draw one for each epoch's checkpoint
         trainer.train(str(checkpoint) if checkpoint else None)
         if not trainer.args.should_save:  # under torchrun, only the first process goes on
             return Tagger(model, tokenizer)

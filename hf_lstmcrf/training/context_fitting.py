@@ -14,8 +14,8 @@ from tqdm import tqdm
 
 from ..chunks import in_chunks
 from ..models.batch import PackedBatch
-from ..models.context import DocumentContext
 from ..models.crf import ChainScores, negative_log_likelihood, probabilities
+from ..models.encoder import DocumentContext
 from ..models.schemes import OUTSIDE, marks_spans
 from .collator import label_ids
 

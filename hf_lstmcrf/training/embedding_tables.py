@@ -12,11 +12,10 @@ from torch import Tensor, nn
 
 from ..data.plain_text import TextSource
 from ..messages import get_logger
-from ..models.encoder import VECTOR_RMS
 from ..models.modeling_skipgram import SkipGramModel
 from ..models.splitter import Splitter
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
-from ..models.word_ids import PAD, UNK, UNK_ID, SubwordTokenizer, fold_word
+from ..models.word_ids import PAD, UNK, UNK_ID, VECTOR_RMS, SubwordTokenizer, fold_word
 from ..vectors.skipgram import train_vectors
 from ..vectors.vector_files import load_vectors
 from .recipe import MAX_WORDS

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from ..messages import InputError
-from ..models.configuration_lstmcrf import LstmCrfConfig
+from ..models.saved_format import DEFAULTS
 
 MAX_WORDS = 120_000
 # From this many training words on, a long run with less regularisation pays. On fewer it only overfits.
@@ -54,7 +54,7 @@ class Recipe(_Settings):
     learning_rate: float = _setting(6e-3, "AdamW's peak rate, which falls linearly to 0", 1e-9, 1)
     weight_decay: float = _size_dependent(0.2, 0.12, "AdamW's weight decay")
     beta2: float = _size_dependent(0.999, 0.98, "AdamW's decay of squared gradients", maximum=0.9999)
-    dropout: float = _size_dependent(0.5, LstmCrfConfig.dropout, "dropout around each LSTM layer", maximum=0.99)
+    dropout: float = _size_dependent(0.5, DEFAULTS["dropout"], "dropout around each LSTM layer", maximum=0.99)
     teacher_words: int = _setting(1_000_000, "words for --teacher to label, the richest in names first; 0 takes all")
     seed: int = _setting(0, "with the same vectors and threads, the same seed gives the same model", maximum=2**32 - 1)
 
@@ -87,8 +87,8 @@ class ModelSize(_Settings):
     """The size of a new model."""
 
     max_words: int = _setting(MAX_WORDS, "words of the vectors to keep, beside those of the training data")
-    train_vectors: bool = _setting(LstmCrfConfig.train_vectors, "train the word vectors too")
-    learned_size: int = _setting(LstmCrfConfig.learned_size, "width of a word's learned vector; 0 for none", 0, 4096)
-    char_filters: int = _setting(LstmCrfConfig.char_filters, "character filters; 0 turns characters off", 0, 4096)
-    hidden_size: int = _setting(LstmCrfConfig.hidden_size, "LSTM units a direction", 1, 4096)
-    num_hidden_layers: int = _setting(LstmCrfConfig.num_hidden_layers, "BiLSTM layers", 1, 32)
+    train_vectors: bool = _setting(DEFAULTS["train_vectors"], "train the word vectors too")
+    learned_size: int = _setting(DEFAULTS["learned_size"], "width of a word's learned vector; 0 for none", 0, 4096)
+    char_filters: int = _setting(DEFAULTS["char_filters"], "character filters; 0 turns characters off", 0, 4096)
+    hidden_size: int = _setting(DEFAULTS["hidden_size"], "LSTM units a direction", 1, 4096)
+    num_hidden_layers: int = _setting(DEFAULTS["num_hidden_layers"], "BiLSTM layers", 1, 32)

@@ -3,7 +3,7 @@ from datasets import Dataset
 
 from hf_lstmcrf.data.labels import check_labels, check_tags, label_names
 from hf_lstmcrf.messages import InputError
-from hf_lstmcrf.models.configuration_lstmcrf import MAX_LABELS
+from hf_lstmcrf.models.saved_format import MAX_LABELS
 
 
 def tagged(*sentences):

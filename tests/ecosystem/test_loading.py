@@ -256,3 +256,17 @@ def test_resized_vectors_keep_their_words_in_step(saved_vectors, size, words, tm
 
 def test_whoever_can_read_the_config_can_read_the_weights(trained_folder):
     assert (trained_folder / "model.safetensors").stat().st_mode == (trained_folder / "config.json").stat().st_mode
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "import hf_lstmcrf, sys; assert 'torch' not in sys.modules; import transformers",
+        "import hf_lstmcrf.models.encoder, transformers",
+        "import hf_lstmcrf.hub.pushing, transformers",
+    ],
+)
+def test_the_auto_classes_are_registered_in_any_order_of_imports(imports):
+    check = "print(type(transformers.AutoConfig.for_model('lstmcrf')).__name__, len(hf_lstmcrf.models.ops.KERNELS) > 0)"
+    result = subprocess.run([sys.executable, "-c", f"{imports}; {check}"], capture_output=True, text=True)
+    assert result.stdout == "LstmCrfConfig True\n", result.stderr

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from hf_lstmcrf import CRF
-from hf_lstmcrf.kernels import compiler, crf_kernels, input_kernels, lstm_kernels, skipgram_kernels
+from hf_lstmcrf.kernels import compiler, crf_kernels, decoding_kernels, input_kernels, lstm_kernels, skipgram_kernels
 from hf_lstmcrf.models import encoder, ops
 from hf_lstmcrf.models.batch import Packing
 
@@ -50,7 +50,7 @@ def check_target():
     torch.testing.assert_close(quantized, expected, rtol=1e-2, atol=1e-2)
     assert abs(encoder.dropout(torch.ones(10_000), 0.25).count_nonzero() - 7_500) < 200
     check_skipgram()
-    compiled = crf_kernels.viterbi, crf_kernels.posteriors, crf_kernels.loss_and_gradients, lstm_kernels.backward
+    compiled = decoding_kernels.viterbi, crf_kernels.posteriors, crf_kernels.loss_and_gradients, lstm_kernels.backward
     assert all(kernel.signatures for kernel in (*compiled, input_kernels.max_pool_backward, input_kernels.dropout))
     return {"lanes": compiler.LANES, "used_int16": not torch.equal(quantized[2], run_tagger(False)[2])}
 

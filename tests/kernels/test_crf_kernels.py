@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_lstmcrf.kernels import crf_kernels
+from hf_lstmcrf.kernels import crf_kernels, decoding_kernels
 from hf_lstmcrf.models import crf
 from hf_lstmcrf.models.batch import Packing
 from hf_lstmcrf.models.schemes import legal_transitions
@@ -51,19 +51,15 @@ BATCHES = st.builds(
 @given(BATCHES)
 def test_paths_and_probabilities_equal_the_portable_paths(batch):
     inputs, positions = kernel_inputs(*batch), len(batch[0])
-    path, margins, conditionals = np.zeros(positions, np.int64), np.zeros(positions, "f"), np.zeros(positions, "f")
+    path, conditionals = np.zeros(positions, np.int64), np.zeros(positions, "f")
     marginals = np.zeros_like(inputs[0])
-    assert crf_kernels.viterbi(*inputs, path, margins)
+    assert decoding_kernels.viterbi(*inputs, path)
     assert crf_kernels.posteriors(*inputs, path, marginals, conditionals)
     with torch.no_grad():
         assert path.tolist() == crf.best_path(*batch).tolist()
         expected = crf.probabilities(*batch, torch.from_numpy(path))
-        runner_up = crf.probabilities(*batch, crf.best_paths(*batch, 2)[0][1])[1]
     np.testing.assert_allclose(marginals, expected[0], atol=1e-5)
     np.testing.assert_allclose(conditionals, expected[1], atol=1e-5)
-    last = slice(-batch[2].lengths[batch[2].lengths > 0][-1], None)
-    lead = (expected[1][last].log() - runner_up[last].log()).sum().item()
-    assert margins[last].min() == pytest.approx(lead, abs=1e-3)
 
 
 @given(BATCHES, st.sampled_from([0.0, 0.3]), st.sampled_from([1, 2]))
@@ -96,7 +92,7 @@ def test_only_legal_transitions_are_computed():
     [(0, np.zeros((3, 9), "f")), (3, np.array([0, 1, 3])), (4, np.array([0, 4])), (5, np.zeros(2, np.int64))],
 )
 def test_arguments_that_do_not_fit_are_refused(argument, value):
-    arguments = [*kernel_inputs(*random_batch(SCHEMES[0], [3], 1.0, 0)), np.zeros(3, np.int64), np.zeros(0, "f")]
+    arguments = [*kernel_inputs(*random_batch(SCHEMES[0], [3], 1.0, 0)), np.zeros(3, np.int64)]
     arguments[argument] = value
     with pytest.raises(ValueError, match=r"states|row|offsets"):
-        crf_kernels.viterbi(*arguments)
+        decoding_kernels.viterbi(*arguments)

@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from hf_lstmcrf import CRF
 from hf_lstmcrf.models import crf as crf_module
-from hf_lstmcrf.models.crf import best_path, best_paths, negative_log_likelihood, probabilities
+from hf_lstmcrf.models.crf import best_path, negative_log_likelihood, probabilities
 
 pytestmark = pytest.mark.usefixtures("either_path")
 
@@ -215,20 +215,6 @@ def test_emissions_of_another_width_are_refused_even_if_their_size_fits():
             function(emissions, chain, packing, *rest)
 
 
-@given(cases(), st.sampled_from([1, 2, 7, 40]))
-def test_best_paths_equal_enumeration(case, count):
-    crf, names, emissions, mask, scale = case
-    mask[0, 0] = True
-    _, chain, packing = crf._prepare(emissions, mask)
-    best, exists = best_paths(emissions.flatten(0, 1), chain, packing, count)
-    for row in mask.any(1).nonzero()[:, 0]:
-        paths, scores = enumerate_paths(crf, names, emissions[row, mask[row]])
-        ranked = best.view(count, *mask.shape)[exists[:, row], row][:, mask[row]]
-        indices = (ranked[:, None] == paths).all(2).nonzero()[:, 1]
-        assert len(indices.unique()) == len(ranked) == min(count, len(paths))
-        torch.testing.assert_close(scores[indices], scores.topk(len(ranked)).values, rtol=0, atol=1e-5 * scale)
-
-
 class LargestTensor(TorchDispatchMode):
     size = 0
 
@@ -246,9 +232,7 @@ def test_memory_does_not_grow_with_sequences_times_squared_tags(monkeypatch):
     def run():
         with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x.numel()) or x, lambda x: x):
             loss = crf(emissions, labels).sum()
-        _, chain, packing = crf._prepare(emissions, None)
-        ranked = best_paths(emissions.flatten(0, 1), chain, packing, 5)
-        return torch.autograd.grad(loss, crf.transitions), crf.decode(emissions), crf.marginals(emissions), ranked
+        return torch.autograd.grad(loss, crf.transitions), crf.decode(emissions), crf.marginals(emissions)
 
     expected = run()
     saved.clear()

@@ -71,9 +71,10 @@ def test_raw_text_scores_a_correct_tagger_at_100(run_benchmark, trained_folder, 
     sentence = "We\tO\nflew\tO\nto\tO\nRiga\tB-LOC\n.\tO\n\n"
     (tmp_path / "raw.iob2").write_text(f"# text = We flew to Riga.\n{sentence}")
     (tmp_path / "data").mkdir()
-    (tmp_path / "data" / "valid.txt").write_text(f"-DOCSTART-\tO\n\n{sentence}{sentence}" * 2)
+    for name in ("valid.txt", "test.txt"):
+        (tmp_path / "data" / name).write_text(f"-DOCSTART-\tO\n\n{sentence}{sentence}" * 2)
     output = run_benchmark("raw-text", trained_folder, tmp_path / "data", tmp_path / "raw.iob2")
-    assert [line.split()[0] for line in output.splitlines()] == ["100.00"] * 7
+    assert [line.split()[0] for line in output.splitlines()] == ["100.00"] * 10
 
 
 def test_case_scores_lower_cased_text_lower(run_benchmark, trained_folder):

@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoModelForTokenClassification, pipeline
 from hf_lstmcrf import Tagger, load_tagged
 from hf_lstmcrf.chunks import document_chunks
 from hf_lstmcrf.cli.main import main
-from hf_lstmcrf.models.context import _leave_one_out_pool
+from hf_lstmcrf.models.batch import _leave_one_out_pool
 
 PERSON, PLACE = "Mr Vorla spoke . Vorla was there .", "We flew to Vorla . Vorla was there ."
 
@@ -77,7 +77,7 @@ def test_no_chunk_splits_a_document():
 
 def test_a_pool_is_a_leave_one_out_mean():
     values, keys = torch.rand(30, 3), np.random.default_rng(0).integers(-5, 5, 30)
-    for row, found in enumerate(_leave_one_out_pool(values, keys)):
+    for row, found in enumerate(torch.from_numpy(_leave_one_out_pool(values.numpy(), keys))):
         others = values[(keys == keys[row]) & (np.arange(30) != row)]
         torch.testing.assert_close(
             found, (others.sum(0) / (len(others) + 1) + 1e-3).sqrt() - 1e-3**0.5, atol=1e-4, rtol=0

@@ -27,7 +27,7 @@ def path_probabilities(tagger, words):
 def tagger(tiny, request):
     model, tokenizer = tiny(temperature=request.param)
     model.classifier.bias.data[2] += 3  # favours entities of several words
-    return Tagger(model, tokenizer)
+    return Tagger(model, tokenizer, precision="float32")
 
 
 @pytest.mark.parametrize("recall_bias", [0, 2])
@@ -40,10 +40,11 @@ def test_a_score_is_the_probability_of_the_span(tagger, recall_bias):
         assert entity["score"] == pytest.approx(sum(p for tags, p in every if span in find_spans(tags)), abs=1e-4)
 
 
-def test_n_best_is_the_head_of_the_enumeration(tagger):
+@pytest.mark.parametrize("n", [1, 7, 200])
+def test_n_best_is_the_head_of_the_enumeration(tagger, n):
     sentences = [["Riga"], WORDS, [], WORDS[:2]]
-    for words, found in zip(sentences, tagger.n_best(sentences, 7), strict=True):
-        expected = path_probabilities(tagger, words)[:7] if words else [([], 1)]
+    for words, found in zip(sentences, tagger.n_best(sentences, n), strict=True):
+        expected = path_probabilities(tagger, words)[:n] if words else [([], 1)]
         assert [tags for tags, _ in found] == [tags for tags, _ in expected]
         assert [p for _, p in found] == pytest.approx([p for _, p in expected], abs=1e-4)
 
@@ -91,6 +92,7 @@ def test_calibration_finds_the_temperature_that_made_the_tags(tiny, temperature,
         sentences += [words] * 1000
         gold += [paths[number] for number in random.choice(len(paths), 1000, p=np.divide(weights, sum(weights)))]
     tagger.model.config.temperature = 1.0
+    tagger = Tagger(tagger.model, tagger.tokenizer)
     before = tagger.tag_words(sentences)
     assert tagger.calibrate(sentences, gold) == pytest.approx(temperature, rel=0.15)
     assert tagger.tag_words(sentences) == before

@@ -100,7 +100,7 @@ def test_a_bad_setting_is_named_in_one_line(folder, key, value):
 @pytest.mark.parametrize(
     ("file", "change"),
     [
-        ("config.json", lambda config: config.update(dtype="float33")),
+        ("config.json", lambda config: config.update(hidden_size=8)),
         ("config.json", lambda config: config["id2label"].pop("2")),
         ("tokenizer.json", lambda tokenizer: tokenizer.clear()),
         ("tokenizer.json", lambda tokenizer: tokenizer.update(pre_tokenizer=None)),

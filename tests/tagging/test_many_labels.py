@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from hf_lstmcrf import LstmCrfConfig, Tagger
-from hf_lstmcrf.models.configuration_lstmcrf import MAX_LABELS
+from hf_lstmcrf.models.saved_format import MAX_LABELS
 from hf_lstmcrf.tagging import lattice
 from hf_lstmcrf.training import context_fitting as context
 
@@ -19,25 +19,24 @@ class FirstChunk(Exception):
 
 @pytest.mark.parametrize("documents", [None, [index // 2 for index in range(40_000)]], ids=["sentences", "documents"])
 def test_a_chunk_shrinks_with_the_number_of_states(tiny, monkeypatch, documents):
-    def stop(emissions, chain, layout, *_):
-        raise FirstChunk(len(layout.lengths), emissions.numel())
+    def stop(_, head, emissions, offsets):
+        raise FirstChunk(len(offsets) - 1, emissions.size)
 
-    monkeypatch.setattr(lattice, "best_path", stop)
-    monkeypatch.setattr(lattice, "best_paths", stop)
+    monkeypatch.setattr(lattice.Lattice, "__init__", stop)
     tagger, sentences = Tagger(*tiny(PLAIN, context_size=2)), [SENTENCE] * 40_000
-    monkeypatch.setattr(tagger.model, "apply_context", lambda emissions, *_: emissions)
     with pytest.raises(FirstChunk) as chunk:
         tagger.find_spans(sentences, documents=documents)
     assert chunk.value.args[1] < 5e6
     with pytest.raises(FirstChunk) as chunk:
-        tagger.n_best(sentences, 5, documents=documents)
-    assert chunk.value.args[0] * 400 * 400 * 5 < 5e7
+        tagger.n_best(sentences, 1000, documents=documents)
+    assert chunk.value.args[0] * len(SENTENCE) * 1000 < 1e6
 
 
 def test_small_chunks_give_the_results_of_one(tiny, monkeypatch):
     tagger, sentences = Tagger(*tiny()), [SENTENCE, [], SENTENCE[:1], SENTENCE[::-1]]
     expected = [[tags for tags, _ in ranking] for ranking in tagger.n_best(sentences, 4)]
-    monkeypatch.setattr("hf_lstmcrf.tagging.chunks._SCORES_PER_CHUNK", 1)
+    monkeypatch.setattr("hf_lstmcrf.chunks._SCORES_PER_CHUNK", 1)
+    tagger = Tagger(*tiny())
     assert [[tags for tags, _ in ranking] for ranking in tagger.n_best(sentences, 4)] == expected
 
 

@@ -58,7 +58,7 @@ def test_the_fingerprint_follows_the_model(trained_folder, tmp_path):
     assert Hasher.hash(tagger) == Hasher.hash(Tagger.from_pretrained(folder)) == first
 
     tagger.model.classifier.bias.data[0] += 1
-    changed = Hasher.hash(tagger)
+    changed = Hasher.hash(Tagger(tagger.model, tagger.tokenizer))
     tagger.model.save_pretrained(folder)
     saved = Hasher.hash(Tagger.from_pretrained(folder))
     words = folder / "tokenizer.json"

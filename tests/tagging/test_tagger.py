@@ -1,5 +1,8 @@
 import pickle
 import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import pandas
@@ -8,6 +11,7 @@ import torch
 from transformers import pipeline
 
 from hf_lstmcrf import InputError, Tagger, load_tagged
+from hf_lstmcrf.tagging.runtime import TorchRuntime
 
 
 @pytest.fixture(scope="module")
@@ -33,19 +37,89 @@ def test_empty_texts_keep_their_place_and_offsets_are_true(tagger):
     assert "Ada  Okafor" in entities[-2]["word"] and entities[-1]["word"] == "Riga"
 
 
-def test_a_large_call_gives_the_tags_of_small_ones(tagger):
+@pytest.mark.parametrize("precision", ["int16", "float32"])
+def test_a_sentence_gets_exactly_the_same_answer_in_a_call_of_any_size(trained_folder, precision):
     sentences = load_tagged("sample")["train"][:]["tokens"]
-    assert 5000 < sum(map(len, sentences)) < 10_000
-    assert tagger.tag_words(2 * sentences) == 2 * tagger.tag_words(sentences)
-    large, small = tagger.find_spans(2 * sentences), 2 * tagger.find_spans(sentences)
-    assert list(map(dict, large)) == [pytest.approx(dict(spans), abs=1e-3) for spans in small]
+    first, second = (Tagger.from_pretrained(trained_folder, precision=precision) for _ in range(2))
+    assert first.find_spans(2 * sentences) == 2 * [second.find_spans([words])[0] for words in sentences]
 
 
-def test_the_kernels_give_the_portable_paths_tags_on_real_data(tagger, shared_data, monkeypatch):
-    sentences = load_tagged(shared_data / "conll2003")["validation"][:1000]["tokens"]
-    fast = tagger.tag_words(sentences)
+def model_tags(model, tokenizer, sentences):
+    with torch.no_grad():
+        ids = model(**tokenizer(sentences, is_split_into_words=True, padding=True, return_tensors="pt")).logits.argmax(
+            -1
+        )
+    return [
+        [model.config.id2label[i] for i in row[: len(words)]]
+        for row, words in zip(ids.tolist(), sentences, strict=True)
+    ]
+
+
+def test_the_kernels_give_the_portable_paths_tags_on_real_data(trained_folder, shared_data, monkeypatch):
+    sentences = load_tagged(shared_data / "conll2003/valid.txt")["train"][:1000]["tokens"]
+    exact, rounded = Tagger.from_pretrained(trained_folder, precision="float32"), Tagger.from_pretrained(trained_folder)
     monkeypatch.setattr("hf_lstmcrf.models.ops.KERNELS", {})
-    assert fast == tagger.tag_words(sentences)
+    expected = model_tags(exact.model, exact.tokenizer, sentences)
+    assert exact.tag_words(sentences) == expected
+    assert sum(a != b for a, b in zip(rounded.tag_words(sentences), expected, strict=True)) <= 3
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [{}, {"num_hidden_layers": 3}, {"char_filters": 0, "learned_size": 0, "train_vectors": True}, {"hidden_size": 40}],
+)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_a_snapshot_of_any_shape_gives_the_emissions_of_the_models_own_code(tiny, tmp_path, shape, dtype):
+    model, tokenizer = tiny(**shape)
+    if model.encoder.learned is not None:
+        model.encoder.learned.weight.data.normal_()
+    for part in (model.to(dtype), tokenizer):
+        part.save_pretrained(tmp_path)
+    sentences = [["Ida", "flew", "to", "Zoë" * 9, "", "1996"], [], ["Riga"]]
+    runtimes = Tagger.from_pretrained(tmp_path, precision="float32")._runtime, TorchRuntime(model.float(), tokenizer)
+    torch.testing.assert_close(*(runtime(sentences, False)[:2] for runtime in runtimes), rtol=1e-4, atol=1e-4)
+
+
+def test_the_cache_is_bounded_and_changes_no_result(tiny):
+    small, large, random = Tagger(*tiny()), Tagger(*tiny()), Random(0)
+    small._runtime._capacity = 20
+    calls = [[[f"W{random.randrange(60)}" for _ in range(random.randrange(30))]] for _ in range(300)]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(small.find_spans, calls)) == list(map(large.find_spans, calls))
+    assert len(small._runtime._cache.rows) <= len(small._runtime._cache.projected) == 20
+
+
+def test_a_tagger_is_a_snapshot_and_calibration_reaches_its_model(trained_folder, tmp_path):
+    tagger, rows = Tagger.from_pretrained(trained_folder), load_tagged("sample")["validation"][:]
+    temperature = tagger.calibrate(rows["tokens"], [["O"] * len(words) for words in rows["tokens"]])
+    expected = tagger("We flew to Riga.")
+    for part in (tagger.model, tagger.tokenizer):
+        part.save_pretrained(tmp_path)
+    assert Tagger.from_pretrained(tmp_path)("We flew to Riga.") == expected and temperature == 4
+    tagger.model.classifier.bias.data[0] += 100
+    assert tagger("We flew to Riga.") == expected and Tagger(tagger.model, tagger.tokenizer)("We flew to Riga.") == []
+
+
+def test_scores_that_lie_far_apart_still_give_probabilities(tiny):
+    model, tokenizer = tiny()
+    model.classifier.weight.data *= 300
+    scores = [score for _, score in Tagger(model, tokenizer).find_spans([["Ida", "flew", "to", "Riga"]])[0]]
+    assert scores and all(0.5 < score <= 1 for score in scores)
+
+
+def test_tagging_imports_no_torch_and_prints_nothing(context_folder, tmp_path):
+    (tmp_path / "a.txt").write_text("We flew to Vorla. Vorla was there.\n")
+    script = f"""
+import pickle, sys
+from hf_lstmcrf import Tagger
+from hf_lstmcrf.cli.main import main
+tagger = pickle.loads(pickle.dumps(Tagger.from_pretrained({str(context_folder)!r})))
+tagger("Mr Vorla spoke. Vorla was there."), tagger.n_best([["So", "was", "Bo"]], 3)
+main(["tag", {str(context_folder)!r}, {str(tmp_path / "a.txt")!r}, "--format", "text"])
+assert not {{"torch", "transformers", "datasets"}} & sys.modules.keys()
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("We flew to [Vorla LOC]. [Vorla LOC] was there.\n", "")
 
 
 def test_nothing_is_cut_from_long_input(tagger):
@@ -67,13 +141,13 @@ def test_a_text_of_several_chunks_keeps_its_offsets(tagger):
     assert [entity["start"] for entity in tagger(line * 12_000)] == list(range(11, len(line) * 12_000, len(line)))
 
 
-def test_a_pickle_names_the_folder_until_the_model_changes(trained_folder, tmp_path):
+def test_a_pickle_names_the_folder_while_that_holds_the_model(trained_folder, tmp_path):
     tagger = Tagger.from_pretrained(shutil.copytree(trained_folder, tmp_path / "model"))
     small = pickle.dumps(tagger)
     assert len(small) < 1000 and pickle.loads(small)("We flew to Riga.") == tagger("We flew to Riga.")
 
     tagger.model.classifier.bias.data[0] += 100
-    assert pickle.loads(pickle.dumps(tagger))("We flew to Riga.") == []
+    assert pickle.loads(pickle.dumps(Tagger(tagger.model, tagger.tokenizer)))("We flew to Riga.") == []
     tagger.model.save_pretrained(tmp_path / "model")
     with pytest.raises(OSError, match="no longer holds"):
         pickle.loads(small)
@@ -98,16 +172,6 @@ def test_only_a_list_of_words_is_taken_for_one(tagger, sentence):
 def test_another_models_tokenizer_is_refused(tagger, tiny):
     with pytest.raises(ValueError, match="not this model's"):
         Tagger(tagger.model, tiny()[1])
-
-
-def test_quantization_does_not_decide_a_near_tie(tiny):
-    model, tokenizer = tiny(["A", "B"])
-    with torch.no_grad():
-        model.classifier.weight[1] = model.classifier.weight[0] + 1e-4 * torch.randn(14)
-        model.crf.reset_parameters()
-    tagger, random = Tagger(model, tokenizer), Random(0)
-    sentences = [random.choices(["Ida", "flew", "to", "Riga", ".", "1996"], k=3) for _ in range(100)]
-    assert tagger.tag_words(40 * sentences)[:100] == tagger.tag_words(sentences)
 
 
 @pytest.mark.parametrize("bias", [float("nan"), float("inf")])

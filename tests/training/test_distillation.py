@@ -9,7 +9,7 @@ from datasets import Dataset
 from huggingface_hub import ModelCard
 from transformers import Trainer
 
-from hf_lstmcrf import InputError, Tagger, load_tagged, train_tagger
+from hf_lstmcrf import Tagger, load_tagged, train_tagger
 from hf_lstmcrf.cli.main import main
 from hf_lstmcrf.data.plain_text import TextReader
 from hf_lstmcrf.tagging.token_classifier import PretrainedClassifier

@@ -176,7 +176,7 @@ def test_default_arguments_on_a_mac_train_on_the_cpu(tiny, tmp_path, monkeypatch
     assert trainer.args.use_cpu and model.device.type == "cpu"
 
 
-@pytest.mark.parametrize("handicap", [0, 6])
+@pytest.mark.parametrize("handicap", [0, 1.5])
 def test_a_recall_bias_is_built_in_only_where_it_clearly_helps(trained_folder, tmp_path, handicap):
     tagger, rows = Tagger.from_pretrained(trained_folder), load_tagged("sample")["validation"].to_list()
     trainer = LstmCrfTrainer(tagger.model, TrainingArguments(tmp_path), processing_class=tagger.tokenizer)

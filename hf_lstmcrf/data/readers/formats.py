@@ -11,13 +11,13 @@ from typing import TextIO
 
 from ...messages import InputError, get_logger
 from ..files import is_archive, open_text
-from ..tagged import MAX_LINE_CHARACTERS, ReadOptions, TaggedText, UntaggedError
+from ..tagged import JSON_START, MAX_LINE_CHARACTERS, ReadOptions, TaggedText, UntaggedError
 from .arrow import read_parquet
 from .brat import annotations_of, read_brat
 from .columns import NotColumnsError, read_columns
 from .delimited import read_table
 from .docbin import read_docbin
-from .json_records import JSON_START, read_json
+from .json_records import read_json
 from .pubtator import PUBTATOR_START, read_pubtator
 from .seq_files import SEQ_SUFFIXES, read_seq_files
 from .webanno import WEBANNO_START, read_webanno

@@ -8,11 +8,6 @@ from ...messages import InputError
 from ..tagged import WORD_COLUMNS, ReadOptions, TaggedText
 from .delimited import read_objects
 
-# An object, an array of objects, spaCy's `[text, {...}]` pairs, or nested arrays of strings.
-JSON_START = re.compile(
-    r'[\s\[]*\{\s*"[^"\n]*"\s*:|\s*(\[\s*){1,2}"([^"\\\n]|\\.)*+"\s*,\s*(\{|\[\s*[\[\]{])|\s*(\[\s*){2,3}"'
-)
-
 _NON_SPACE = re.compile(r"\S")
 _WRAPPER_KEYS = ("data", "annotations", "examples", "records", "sentences")
 

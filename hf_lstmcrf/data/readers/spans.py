@@ -134,7 +134,7 @@ def _count_characters(records: Sequence[SpanRecord], notes: Notes, counts_utf16:
     converted = list(records)
     for index, (spans, prefers_utf16) in readings.items():
         record = records[index]
-        unit = max(spans, key=lambda unit: (votes[unit], prefers_utf16 and unit == _UTF16))  # noqa: B023
+        unit = max(spans, key=lambda unit: (votes[unit], prefers_utf16 and unit == _UTF16))
         if spans[unit] != record.spans:
             notes.line, converted[index] = record.line, replace(record, spans=spans[unit])
             notes(next(name for name in spans if spans[name] == spans[unit]))

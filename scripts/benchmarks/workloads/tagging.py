@@ -1,9 +1,10 @@
 """Tagging the test split from strings to tags, against python-crfsuite with its features and against plain torch."""
 
-import runpy
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -26,7 +27,8 @@ class OnnxTagger:
         options = SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
         self.session, self.labels = InferenceSession(f"{folder}/model.onnx", options), labels
-        self.encode = runpy.run_path(f"{folder}/lstmcrf_inputs/__init__.py")["encode"]
+        sys.path.insert(0, folder)
+        self.encode = import_module("lstmcrf_inputs").encode
         self.tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
 
     def tag_words(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:

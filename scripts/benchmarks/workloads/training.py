@@ -71,7 +71,7 @@ def classic_tagger(train: Columns) -> Tagger:
 
 
 def save_classic(setup: Setup, folder: str) -> None:
-    """Save a classic tagger that has trained a little. An untrained one has near ties, which slow its tagging."""
+    """Save a classic tagger that has trained a little. An untrained one would find no real entities."""
     tagger, rows = (
         classic_tagger(setup.train),
         Dataset.from_dict({name: setup.train[name][:4000] for name in ("tokens", "tags")}),

@@ -1,6 +1,7 @@
 """Texts with character spans: what the offsets count, and how the texts become sentences and words."""
 
 import json
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -43,7 +44,7 @@ PIECES = [
 def annotated_texts(draw):
     text = "".join(draw(st.lists(st.sampled_from(PIECES), min_size=1, max_size=25))) + " x"
     edges = sorted(draw(st.sets(st.integers(0, len(text)), max_size=8)))
-    pairs = zip(edges, edges[1:], strict=False)
+    pairs = pairwise(edges)
     return text, [[start, end, f"T{start}"] for start, end in pairs if draw(st.booleans())]
 
 
