@@ -1,5 +1,6 @@
 """Errors and notes for the user. Whatever they quote from a file is shown, and never obeyed by a terminal."""
 
+import json
 import logging
 import re
 from collections.abc import Iterator
@@ -67,3 +68,13 @@ def _summarize(messages: list[str]) -> str:
         return messages[0]
     total = sum(int(count.replace(",", "")) for message in messages for count in _COUNT.findall(message)[:1])
     return _COUNT.sub(f" ({total:,} in all", messages[0]) + f" [this and {len(messages) - 1:,} more of the files]"
+
+
+def escape_json(line: str) -> str:
+    """Return a line of JSON that means the same, with its control characters and lone surrogates escaped."""
+    return line if line.isprintable() else CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+
+
+def to_json_line(value: object) -> str:
+    """Return `value` as readable JSON that is safe to show in a terminal."""
+    return escape_json(json.dumps(value, ensure_ascii=False))

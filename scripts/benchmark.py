@@ -1,13 +1,14 @@
 """Measure the figures in docs/results.md. Needs the `benchmark` extra. Each subcommand has its own --help.
 
-speed      tagging and training speed and memory, beside other libraries
-reading    time and memory of `load_tagged`
-vectors    speed and quality of word vectors, beside gensim
-many-tags  training and tagging speed with 401 tags, against 9
-case       F1 on upper-cased and lower-cased text
-raw-text   F1 on raw text, beside gold words and sentences
-peers      F1 of python-crfsuite
-plot       redraw docs/f1-and-speed.svg from docs/results.md
+speed            tagging and training speed and memory, beside other libraries
+reading          time and memory of `load_tagged`
+vectors          speed and quality of word vectors, beside gensim
+many-tags        training and tagging speed with 401 tags, against 9
+case             F1 on upper-cased and lower-cased text
+raw-text         F1 on raw text, beside gold words and sentences
+active-learning  F1 with the sentences of `suggest`, beside random ones
+peers            F1 of python-crfsuite
+plot             redraw docs/f1-and-speed.svg from docs/results.md
 """
 
 import argparse
@@ -23,6 +24,7 @@ SUBCOMMANDS = {
     "many-tags": "many_tags",
     "case": "casing",
     "raw-text": "raw_text_f1",
+    "active-learning": "active_learning",
     "peers": "peer_f1",
     "plot": "results_plot",
 }

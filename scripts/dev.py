@@ -76,8 +76,8 @@ def main(arguments: list[str] | None = None) -> None:
     extra = None if args.task == "demo" else "test" if args.oldest else "dev"
     environment.install(extra, f"constraints{suffix}.txt")
     if args.task == "demo":
-        environment.run("hf-lstmcrf", "train", "sample", "--output", "runs/demo", "--overwrite")
-        environment.run("hf-lstmcrf", "tag", "runs/demo", stdin=DEMO_TEXT)
+        environment.run("hf-lstmcrf", "train", "sample", "--output", "runs/demo", "--overwrite", "--quiet")
+        environment.run("hf-lstmcrf", "tag", "runs/demo", "--format", "text", stdin=DEMO_TEXT)
     elif args.task == "test":
         os.environ.update(ONE_THREAD)
         environment.run("pytest", *PYTEST_WORKERS, *pytest_options)

@@ -5,8 +5,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..messages import InputError
-from .options import DATA_HELP, add_data_options, add_tagging_options, load_tagger, read_options
+from ..messages import InputError, get_logger
+from .options import DATA_HELP, add_data_options, add_tagging_options, load_tagger, parse_names, read_options
+
+logger = get_logger(__name__)
 
 
 def add_command(commands: Any) -> None:
@@ -24,7 +26,10 @@ def add_command(commands: Any) -> None:
     parser.add_argument("--split", metavar="NAME", help="the split to score (default: test, else validation)")
     parser.add_argument("--strict", action="store_true", help="count only spans that are well-formed in their scheme")
     parser.add_argument("--json", action="store_true", help="print JSON, with scores as fractions")
+    parser.add_argument("--types", metavar="A,B", type=parse_names, help="score only these entity types")
     add_tagging_options(parser)
+    text = "also write every error as a line of JSON"
+    parser.add_argument("--errors", metavar="FILE", type=lambda name: Path(name).expanduser(), help=text)
     text = "also write an HTML page, with confidence intervals, calibration and the errors in context"
     parser.add_argument("--report", metavar="FILE", type=lambda name: Path(name).expanduser(), help=text)
     text = "for the page's seen and unseen entities (default: the training split of DATA)"
@@ -38,29 +43,39 @@ def add_command(commands: Any) -> None:
 
 def run(args: Namespace) -> None:
     """Print the scores, and write the report if one is asked for."""
-    from ..evaluation.report import check_report_path, write_report
+    from ..evaluation.report import check_output_path, write_errors, write_report
     from ..evaluation.runner import evaluate_predictions, evaluate_tagger
     from ..evaluation.terminal import print_scores
+    from ..models.schemes import types_of
 
     path = Path(args.model).expanduser()
     has_predictions = path.exists() and not path.is_dir()  # a pipe counts as a file
     _check_arguments(args, has_predictions)
-    if args.report:
-        check_report_path(args.report)
+    for option in ("report", "errors"):
+        if getattr(args, option):
+            check_output_path(getattr(args, option), option)
     common = {"options": read_options(args), "split": args.split, "strict": args.strict, "train_data": args.train_data}
-    if has_predictions:
+    model = None if has_predictions else _load_model(args)
+    if model is None:
         evaluation = evaluate_predictions(
             path, args.data, predicted_column=args.predicted_column, predicted_scheme=args.predicted_scheme, **common
         )
     else:
         evaluation = evaluate_tagger(
-            _load_model(args),
+            model,
             args.data,
             use_context=not args.no_context,
             recall_bias=args.recall_bias,
-            probabilities="all" if args.report else "predicted",
+            probabilities="all" if args.report or args.errors else "predicted",
             **common,
         )
+    if args.types:
+        evaluation = evaluation.only(args.types, types_of(model.labels) if model else ())
+    elif unlabelled := ", ".join(sorted(evaluation.comparison.unlabelled_types)):
+        logger.warning(f"The data has no entity of these types, so all that are found are errors: {unlabelled}")
+        logger.warning("If it was not labelled for them, name its own types with --types")
+    if args.errors:
+        write_errors(args.errors, evaluation)
     if args.report:
         write_report(args.report, evaluation, system=args.model, recall_bias=args.recall_bias)
     if args.json:
@@ -83,6 +98,8 @@ def _load_model(args: Namespace) -> Any:
 
 def _check_arguments(args: Namespace, has_predictions: bool) -> None:
     """Refuse options that would have no effect."""
+    if args.report and args.errors and args.report.resolve() == args.errors.resolve():
+        raise InputError("--report and --errors need different files")
     if args.train_data and not args.report:
         raise InputError("--train-data is only for the page that --report writes")
     if has_predictions:

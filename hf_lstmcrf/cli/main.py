@@ -14,7 +14,7 @@ from wrapt import register_post_import_hook
 
 from ..messages import InputError, escape_controls
 
-_COMMANDS = ("train", "evaluate", "tag", "inspect", "export", "vectors")
+_COMMANDS = ("train", "evaluate", "tag", "suggest", "inspect", "export", "vectors")
 
 # Native libraries report a full disk or exhausted memory with their own exception types, or with plain `Exception`.
 _NATIVE_SYSTEM_ERROR = re.compile(
@@ -58,6 +58,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("hf-lstmcrf: interrupted", file=sys.stderr)
         return 130
+    except ModuleNotFoundError as error:  # the light install has only what tagging needs
+        if (error.name or "").startswith("hf_lstmcrf"):
+            raise
+        print(f"hf-lstmcrf: error: this needs {error.name}; run `pip install .` in the clone", file=sys.stderr)
+        return 1
     except Exception as error:
         if not isinstance(error, InputError | OSError | MemoryError) and not _NATIVE_SYSTEM_ERROR.search(str(error)):
             raise

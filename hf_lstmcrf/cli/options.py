@@ -1,8 +1,8 @@
 """Options that several commands share: how to read tagged data, to push a model and to run a tagger."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..data.tagged import ReadOptions
 
@@ -57,16 +57,56 @@ def add_push_options(parser: ArgumentParser) -> None:
     parser.add_argument("--public", action="store_true", help="let it be public: its vocabulary holds your words")
 
 
+def parse_names(value: str) -> list[str]:
+    """Return the names in a list such as `PER,LOC`."""
+    if not all(names := [name.strip() for name in value.split(",")]):
+        raise ArgumentTypeError(f"expected names with commas between them, not {value!r}")
+    return names
+
+
+def _parse_recall_bias(value: str) -> float | dict[str, float]:
+    try:
+        if "=" not in value:
+            return float(value)
+        return {name.strip(): float(bias) for name, bias in (pair.rsplit("=", 1) for pair in value.split(","))}
+    except ValueError:
+        raise ArgumentTypeError(f"expected a number, or one for each type as in PER=2,LOC=1, not {value!r}") from None
+
+
+class _MergeBiases(Action):
+    """Lets `--recall-bias PER=2 --recall-bias LOC=1` mean both."""
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, value: Any, option: str | None = None) -> None:
+        if args.recall_bias and not (isinstance(args.recall_bias, dict) and isinstance(value, dict)):
+            parser.error("--recall-bias takes either one number, or numbers for types")
+        args.recall_bias = args.recall_bias | value if args.recall_bias else value
+
+
 def add_tagging_options(parser: ArgumentParser) -> None:
-    """Add the options of the commands that run a tagger."""
-    help_text = "above 0 finds more entities, and below 0 fewer but surer ones; try 1 or -1"
-    parser.add_argument("--recall-bias", metavar="X", type=float, default=0.0, help=help_text)
-    parser.add_argument("--no-context", action="store_true", help="tag sentence by sentence, even in documents")
-    help_text = (
-        "how the CPU multiplies; float32 is slower, and gives the scores of the model's own code (default: int16)"
+    """Add the options of the commands that decode tags."""
+    text = "above 0 finds more entities, and below 0 fewer but surer ones; try 1 or -1, or by type PER=2,LOC=1"
+    parser.add_argument(
+        "--recall-bias", metavar="X", type=_parse_recall_bias, action=_MergeBiases, default=0.0, help=text
     )
-    parser.add_argument("--precision", choices=("int16", "float32"), default="int16", help=help_text)
+    parser.add_argument("--no-context", action="store_true", help="tag sentence by sentence, even in documents")
+    add_device_options(parser)
+
+
+def add_device_options(parser: ArgumentParser) -> None:
+    """Add the options that `load_tagger` reads."""
+    text = "how the CPU multiplies; float32 is slower, and gives the scores of the model's own code (default: int16)"
+    parser.add_argument("--precision", choices=("int16", "float32"), default="int16", help=text)
     parser.add_argument("--device", default="cpu", help="where the model runs, such as cuda (default: cpu)")
+
+
+def add_input_options(parser: ArgumentParser) -> None:
+    """Add the options of the commands that stream text."""
+    group = parser.add_argument_group("reading the input")
+    text = "a text a line, a text between blank lines, one text, JSON Lines, or a word a line (default: inferred)"
+    group.add_argument("--input", choices=("lines", "paragraphs", "whole", "jsonl", "columns"), help=text)
+    text = "the JSON field with a text or a list of words; or the column of the words, counted from 1"
+    group.add_argument("--text-field", "--token-column", metavar="NAME", help=text)
+    group.add_argument("--encoding", help="the text's encoding (default: detected for a file, UTF-8 for a pipe)")
 
 
 def load_tagger(args: Namespace) -> "Tagger":

@@ -1,5 +1,6 @@
 """`hf-lstmcrf train`: the options of `train_tagger`."""
 
+import logging
 from argparse import Namespace
 from dataclasses import fields
 from typing import Any
@@ -25,6 +26,9 @@ def add_command(commands: Any) -> None:
     text = "a token classifier, or an encoder to fine-tune on DATA, whose labels for TEXT are learned too"
     parser.add_argument("--teacher", metavar="MODEL", help=text)
     parser.add_argument("--from", metavar="MODEL", dest="base", help="a trained tagger to fine-tune")
+    text = "keep those entity types of --from that DATA is not labelled for; TEXT then rehearses them"
+    parser.add_argument("--keep-labels", action="store_true", help=text)
+    parser.add_argument("--quiet", action="store_true", help="print only warnings, progress bars and the final score")
     parser.add_argument("--device", help="cpu, cuda or mps (default: cuda if there is one, else cpu)")
     add_push_options(parser)
     for title, settings in (("training", Recipe), ("augmentation", Augmentation), ("the model", ModelSize)):
@@ -43,4 +47,7 @@ def run(args: Namespace) -> None:
     """Call `train_tagger`, whose arguments have the options' names."""
     from ..training.api import train_tagger
 
-    train_tagger(**{name: value for name, value in vars(args).items() if name != "run"})
+    if args.quiet:
+        logging.getLogger("hf_lstmcrf").setLevel(logging.WARNING)
+    options = {name: value for name, value in vars(args).items() if name not in ("run", "quiet")}
+    train_tagger(**options, print_scores="brief" if args.quiet else True)

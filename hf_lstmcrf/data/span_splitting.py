@@ -53,7 +53,7 @@ def split_records(
 def fit_to_spans(texts: Collection[TaggedText]) -> Splitter:
     """Return the splitter that texts teach, some of which `split_records` has cut with the default one."""
     sentences = [words for text in texts for words in text.words]
-    spaces = [spaces for text in texts for spaces in text.spaces or [None] * len(text.words)]
+    spaces = [text.spaces[index] if text.spaces else None for text in texts for index in range(len(text.words))]
     are_words = all(record.words for text in texts for record in text.records or ())
     return fit_splitter(sentences, spaces, are_words)
 

@@ -87,6 +87,19 @@ def find_errors(comparison: Comparison) -> list[TaggingError]:
     return sorted(errors, key=lambda error: -(error.confidence or 0))
 
 
+def group_repeats(errors: Iterable[TaggingError], sentences: Sequence[Sequence[str]]) -> list[list[TaggingError]]:
+    """Group the errors that have the same words and types, the most frequent first. Ties keep their order."""
+    groups: dict[Hashable, list[TaggingError]] = {}
+    for error in errors:
+        words = sentences[error.sentence]
+        key = tuple(
+            tuple((span.type, *words[span.start : span.end]) for span in spans)
+            for spans in (error.gold, error.predicted)
+        )
+        groups.setdefault(key, []).append(error)
+    return sorted(groups.values(), key=lambda group: -len(group))
+
+
 def _group_overlapping(spans: Sequence[Span]) -> list[list[Span]]:
     """Split sorted spans into groups that are connected by overlap."""
     groups: list[list[Span]] = []

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 from ..data.tags import PLAIN
 from ..messages import InputError
 from ..models.schemes import marks_spans, write_iob2
+from ..tagging.lattice import RecallBias
 from ..tagging.tagger import Tagger
 from .scores import Comparison, SpanProbabilities, TagLists, compare
 
@@ -28,7 +29,7 @@ def score_model(
     documents: Sequence[Hashable] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Tag sentences and score the result.
+    """Tag sentences and score the result, on the entity types that the gold tags have.
 
     Args:
         tagger: A `Tagger`, or any other object with `tag_words`.
@@ -39,12 +40,12 @@ def score_model(
 
     Returns:
         The scores of `score_tags`, and `context`: "document" if `documents` could change a tag, else "sentence".
-        With `probabilities`, also `calibration_error`.
+        With `probabilities`, also `calibration_error`. If the model found other types, `types` names the scored ones.
 
     Raises:
         InputError: If the gold tags do not fit the sentences or the model's kind of tags.
     """
-    return compare_model(tagger, sentences, gold, documents, **options).scores()
+    return compare_model(tagger, sentences, gold, documents, **options).only_labelled().scores()
 
 
 def compare_model(
@@ -55,7 +56,7 @@ def compare_model(
     *,
     strict: bool = False,
     scheme: str | None = None,
-    recall_bias: float = 0.0,
+    recall_bias: RecallBias = 0.0,
     probabilities: Probabilities = "none",
 ) -> Comparison:
     """Do the work of `score_model`, and return the spans behind the scores.

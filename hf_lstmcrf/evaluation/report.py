@@ -1,7 +1,8 @@
-"""The evaluation report: one self-contained HTML page of scores and errors."""
+"""The files that `evaluate` writes: a self-contained HTML page of scores and errors, and the errors as JSON Lines."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -12,21 +13,31 @@ from markupsafe import Markup
 from ..atomic_files import staged_files
 from ..data.tagged import TaggedText
 from ..data.tags import PLAIN, known_spans
-from ..messages import InputError, escape_controls, get_logger
+from ..messages import InputError, escape_controls, get_logger, to_json_line
 from ..models.schemes import Span
 from ..sources import name_source
 from ..tagging.highlight import STYLE, highlight_html
-from .analysis import BOOTSTRAP_SAMPLES, TaggingError, f1_intervals, find_errors, mentions, score_seen_and_unseen
+from ..tagging.lattice import RecallBias
+from .analysis import (
+    BOOTSTRAP_SAMPLES,
+    TaggingError,
+    f1_intervals,
+    find_errors,
+    group_repeats,
+    mentions,
+    score_seen_and_unseen,
+)
 from .runner import Evaluation, LoadedSplit
 from .terminal import describe_left_out, describe_mode
 
 logger = get_logger(__name__)
 
-_MAX_LISTED_ERRORS = 200  # of each kind
+_MAX_LISTED_ERRORS, _MIN_LISTED_OF_TYPE = 200, 20  # of each kind
 _MAX_MATRIX_TAGS = 50
 _CONTEXT_WORDS = 8  # on either side of an error
 _MIN_BOOTSTRAP_GROUPS = 10  # with fewer documents or sentences, an interval means little
-_DOCTYPE = b"<!doctype html"
+# How the file of each option opens, and what it is.
+_OUTPUTS = {"report": (b"<!doctype html", "an HTML page"), "errors": (b'{"kind": "', "a list of errors")}
 
 _TEMPLATES = Environment(
     loader=PackageLoader("hf_lstmcrf", "evaluation"),
@@ -38,19 +49,35 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {"number": "{:,}".format, "percent": lambda fraction: f"{100 * fraction:.2f}"}
 
 
-def check_report_path(path: Path) -> None:
-    """Raise `InputError` unless a report can be written to `path`. It replaces only HTML, and so never an input."""
+def check_output_path(path: Path, option: str) -> None:
+    """Raise `InputError` unless `--report` or `--errors` can write to `path`. It replaces only its own kind of file."""
     if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"{path}: --report needs the name of a file in a folder that exists")
+        raise InputError(f"{path}: --{option} needs the name of a file in a folder that exists")
     if path.is_file():
+        opening, kind = _OUTPUTS[option]
         with path.open("rb") as file:
-            if file.read(len(_DOCTYPE)).lower() not in (b"", _DOCTYPE):
-                raise InputError(f"{path}: is not an HTML page, and --report would overwrite it; choose another name")
+            if file.read(len(opening)).lower() not in (b"", opening):
+                raise InputError(f"{path}: is not {kind}, and --{option} would overwrite it; choose another name")
     if (path.is_file() or not path.exists()) and not os.access(path.resolve().parent, os.W_OK):
-        raise InputError(f"{path}: --report cannot write to this folder")
+        raise InputError(f"{path}: --{option} cannot write to this folder")
 
 
-def write_report(path: Path, evaluation: Evaluation, *, system: str, recall_bias: float = 0.0) -> None:
+def write_errors(path: Path, evaluation: Evaluation) -> None:
+    """Write each error as a line of JSON, the most confident first. Positions are in words."""
+    origins = _origins(evaluation.gold)
+    with staged_files([path], overwrite=True) as (staged,), staged.open("w", encoding="utf-8") as file:
+        for error in find_errors(evaluation.comparison):
+            text, sentence = origins[error.sentence]
+            record, words = error._asdict(), text.words[sentence]
+            for side in ("gold", "predicted"):
+                record[side] = [
+                    span._asdict() | {"text": " ".join(words[span.start : span.end])} for span in record[side]
+                ]
+            print(to_json_line(record | {"location": _location(error, text, sentence), "tokens": words}), file=file)
+    logger.info("Wrote the errors to %s", path)
+
+
+def write_report(path: Path, evaluation: Evaluation, *, system: str, recall_bias: RecallBias = 0.0) -> None:
     """Write the page. It names the model and the data, but none of the folders that they are in.
 
     Args:
@@ -68,17 +95,21 @@ def write_report(path: Path, evaluation: Evaluation, *, system: str, recall_bias
     logger.info("Wrote the report to %s", path)
 
 
-def _render(evaluation: Evaluation, system: str, recall_bias: float) -> str:
+def _render(evaluation: Evaluation, system: str, recall_bias: RecallBias) -> str:
     comparison, scores, gold, training = evaluation.comparison, evaluation.scores, evaluation.gold, evaluation.training
     is_plain, sentences, documents = comparison.mode == PLAIN, gold.sentences, gold.documents or []
     by_document = len(set(documents)) >= _MIN_BOOTSTRAP_GROUPS
     groups = documents if by_document else range(len(sentences))
 
     kinds = ["type"] if is_plain else ["missed", "spurious", "boundary", "type"]
-    errors_by_kind: dict[str, list[TaggingError]] = {kind: [] for kind in kinds}
-    for error in find_errors(comparison):
-        errors_by_kind[error.kind].append(error)
-    origins = [(part.text, index) for part in gold.parts for index in range(len(part.text.words))]
+    origins, errors = _origins(gold), find_errors(comparison)
+    types = sorted({span.type for error in errors for span in error.gold + error.predicted})
+    type_ids = {name: index for index, name in enumerate(types)}
+    sections = {}
+    for kind in kinds:
+        repeats = group_repeats([error for error in errors if error.kind == kind], sentences)
+        rows = [_error_row(group, origins, type_ids) for group in _limit_by_type(repeats)]
+        sections[kind] = {"count": sum(map(len, repeats)), "distinct": len(repeats), "rows": rows}
 
     return _TEMPLATES.get_template("report.html.jinja").render(
         system=system,
@@ -97,11 +128,30 @@ def _render(evaluation: Evaluation, system: str, recall_bias: float) -> str:
         novelty=training and score_seen_and_unseen(comparison, sentences, _training_mentions(training, is_plain)),
         calibration=comparison.calibration(),
         matrix=_heat_map(scores),
-        errors={
-            kind: (len(errors), [_error_row(error, *origins[error.sentence]) for error in errors[:_MAX_LISTED_ERRORS]])
-            for kind, errors in errors_by_kind.items()
-        },
+        errors=sections,
+        error_types=types,
     )
+
+
+def _origins(gold: LoadedSplit) -> list[tuple[TaggedText, int]]:
+    """Return each sentence's file, and its index in that."""
+    return [(part.text, index) for part in gold.parts for index in range(len(part.text.words))]
+
+
+def _location(error: TaggingError, text: TaggedText, sentence: int) -> str:
+    """Return the file, without its folder, and the line of an error in the sentence of `text` with this index."""
+    start = min(span.start for span in error.gold + error.predicted)
+    return name_source(Path(text.name))["name"] + text.where(sentence, start).removeprefix(text.name)
+
+
+def _limit_by_type(repeats: Sequence[list[TaggingError]]) -> Iterator[list[TaggingError]]:
+    """Yield the first groups, and later ones of rarer types, so that the filter finds some of every type."""
+    listed = Counter[str]()
+    for index, group in enumerate(repeats):
+        types = {span.type for span in group[0].gold + group[0].predicted}
+        if index < _MAX_LISTED_ERRORS or any(listed[name] < _MIN_LISTED_OF_TYPE for name in types):
+            listed.update(types)
+            yield group
 
 
 def _training_mentions(training: LoadedSplit, is_plain: bool) -> set[tuple[str, ...]]:
@@ -111,14 +161,20 @@ def _training_mentions(training: LoadedSplit, is_plain: bool) -> set[tuple[str, 
     return set(mentions(training.sentences, (known_spans(tags) for part in training.parts for tags in part.text.tags)))
 
 
-def _error_row(error: TaggingError, text: TaggedText, sentence: int) -> dict[str, Any]:
-    """Return the template's values for an error in the sentence of `text` with this index."""
+def _error_row(
+    repeats: Sequence[TaggingError], origins: Sequence[tuple[TaggedText, int]], type_ids: Mapping[str, int]
+) -> dict[str, Any]:
+    """Return the template's values for the repeats of one error. The first is shown in its context."""
+    error = repeats[0]
+    text, sentence = origins[error.sentence]
     words, spans = text.words[sentence], error.gold + error.predicted
     start, end = min(span.start for span in spans), max(span.end for span in spans)
     context_start, context_end = max(0, start - _CONTEXT_WORDS), end + _CONTEXT_WORDS
     return {
         "confidence": error.confidence,
-        "location": name_source(Path(text.name))["name"] + text.where(sentence, start).removeprefix(text.name),
+        "count": len(repeats),
+        "type_ids": sorted({type_ids[span.type] for span in spans}),
+        "location": _location(error, text, sentence),
         "before": " ".join(["…"] * (context_start > 0) + words[context_start:start]),
         "after": " ".join(words[end:context_end] + ["…"] * (context_end < len(words))),
         "gold": _highlight(words, start, end, error.gold),

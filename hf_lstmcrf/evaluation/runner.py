@@ -1,10 +1,10 @@
 """Evaluating a tagger or a file of predictions on a source of tagged data: choosing the split, reading and scoring."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import isfinite
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ..data.conversion import Converted
 from ..data.labels import check_tags, labels_for
@@ -16,6 +16,7 @@ from ..messages import InputError, get_logger
 from ..models.schemes import marks_spans
 from ..models.splitter import Splitter
 from ..sources import name_source
+from ..tagging.lattice import RecallBias
 from ..tagging.tagger import Tagger
 from ..tagging.token_classifier import PretrainedClassifier
 from .model_scores import Probabilities, compare_model
@@ -80,6 +81,17 @@ class Evaluation:
         """The scores, as `evaluate --json` prints them."""
         return self.comparison.scores()
 
+    def only(self, types: Sequence[str], model_types: Iterable[str] = ()) -> Self:
+        """Return the evaluation of some entity types. Raise `InputError` for one that nothing has, as a typing slip."""
+        comparison = self.comparison
+        if comparison.mode == PLAIN:
+            raise InputError("--types chooses among entity types, but these tags are plain")
+        known = {*model_types, *(span.type for spans in comparison.predicted_spans for span in spans)}
+        spellings = {name.casefold(): name for name in (*known, *comparison.gold_types)}
+        if unknown := [name for name in types if name.casefold() not in spellings]:
+            raise InputError(f"--types: there is no type {unknown[0]!r}, only {', '.join(sorted(spellings.values()))}")
+        return replace(self, comparison=comparison.only(spellings[name.casefold()] for name in types))
+
 
 def evaluate_tagger(
     tagger: Tagger | PretrainedClassifier,
@@ -90,7 +102,7 @@ def evaluate_tagger(
     strict: bool = False,
     train_data: str | None = None,
     use_context: bool = True,
-    recall_bias: float = 0.0,
+    recall_bias: RecallBias = 0.0,
     probabilities: Probabilities = "predicted",
 ) -> Evaluation:
     """Run a tagger on one split of `data`.
@@ -112,8 +124,6 @@ def evaluate_tagger(
     Raises:
         InputError: If the data cannot be read, lacks the split, or has another kind of tags than the model.
     """
-    if not isfinite(recall_bias):
-        raise InputError(f"the recall bias must be a finite number, not {recall_bias}")
     # Another model's own labels may be in another scheme than the data's IOB2.
     labels = tagger.labels if isinstance(tagger, Tagger) else labels_for(tagger.labels)
     if not marks_spans(labels) and not options.scheme:

@@ -3,9 +3,9 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from seqeval.metrics.sequence_labeling import get_entities
@@ -65,6 +65,7 @@ class Comparison:
         left_out: How many "gold" and "predicted" entities are not among the spans, because they touch an unknown tag.
         context: For a model, whether it tagged by "document" or by "sentence".
         probabilities: For a model, its probabilities for the predicted spans, and perhaps for the gold ones.
+        types: The entity types that `only` has kept, or None for all.
     """
 
     gold_tags: TagLists
@@ -76,6 +77,40 @@ class Comparison:
     left_out: dict[str, int] = field(default_factory=dict)
     context: str | None = None
     probabilities: SpanProbabilities | None = None
+    types: list[str] | None = None
+
+    @property
+    def gold_types(self) -> set[str]:
+        """The types of the gold entities."""
+        return {span.type for spans in self.gold_spans for span in spans}
+
+    @property
+    def unlabelled_types(self) -> set[str]:
+        """The entity types that are predicted but occur nowhere in the gold tags, if those have entities."""
+        gold_types = set() if self.mode == PLAIN else self.gold_types
+        return {span.type for spans in self.predicted_spans for span in spans} - gold_types if gold_types else set()
+
+    def only(self, types: Iterable[str]) -> Self:
+        """Return the comparison of some entity types, in any case. The words of other types count as O."""
+        wanted = {name.casefold(): name for name in types}
+        tags = {tag for tags in (*self.gold_tags, *self.predicted_tags) for tag in tags if tag}
+        kept = {tag: tag if (split_tag(tag) or ("", ""))[1].casefold() in wanted else OUTSIDE for tag in tags}
+        gold_spans, predicted_spans = (
+            [{span for span in spans if span.type.casefold() in wanted} for spans in side]
+            for side in (self.gold_spans, self.predicted_spans)
+        )
+        return replace(
+            self,
+            gold_tags=_map_tags(self.gold_tags, kept.__getitem__),
+            predicted_tags=_map_tags(self.predicted_tags, kept.__getitem__),
+            gold_spans=gold_spans,
+            predicted_spans=predicted_spans,
+            types=sorted(wanted.values()),
+        )
+
+    def only_labelled(self) -> Self:
+        """Return the comparison without the `unlabelled_types`, whose entities may well be right."""
+        return self.only(self.gold_types) if self.unlabelled_types else self
 
     @property
     def correct_spans(self) -> list[set[Span]]:
@@ -99,6 +134,8 @@ class Comparison:
             "confusion": confusion,
             "mode": self.mode,
         }
+        if self.types is not None:
+            scores["types"] = self.types
         if self.schemes:
             scores["schemes"] = self.schemes
         if unknown_words:

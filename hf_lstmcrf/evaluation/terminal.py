@@ -62,6 +62,8 @@ def describe_mode(scores: Mapping[str, Any]) -> str:
     counted = "Entities as conlleval counts them"
     if scores["mode"] == "strict":
         counted = "Entities in strict mode (gold as {gold}, predictions as {predicted})".format_map(scores["schemes"])
+    if "types" in scores:
+        counted += f", only {', '.join(scores['types'])}"
     return f"{counted}, tagged {describe_context(scores)}" if "context" in scores else counted
 
 

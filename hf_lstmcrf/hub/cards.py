@@ -14,7 +14,9 @@ from transformers.utils import cached_file
 from yaml import YAMLError
 
 from ..messages import escape_controls
+from ..models.configuration_lstmcrf import is_tagger
 from ..sources import name_source
+from .card_examples import example_text
 from .model_files import ModelFiles, fingerprint_comment, with_checksum
 
 if TYPE_CHECKING:  # it imports datasets, which the vectors commands do without
@@ -25,13 +27,14 @@ _METRICS = {"f1": "F1", "precision": "Precision", "recall": "Recall", "accuracy"
 _USAGE = {
     "LstmCrfForTokenClassification": (
         "from hf_lstmcrf import Tagger",
-        'tagger = Tagger.from_pretrained(model_id)\nprint(tagger("Ida flew to Riga."))',
+        "tagger = Tagger.from_pretrained(model_id)\nprint(tagger({text}))",
     ),
     "SkipGramModel": (
         "from hf_lstmcrf import SkipGramModel",
         "model = SkipGramModel.from_pretrained(model_id)\nprint(model.words[0], model.vectors[0])",
     ),
 }
+_INSTALL = "To install the package, run `pip install .` in a clone of the hf-lstmcrf repository."
 _AUTO_USAGE = (
     "from transformers import AutoModel",
     "model = AutoModel.from_pretrained(model_id, trust_remote_code=True)",
@@ -46,6 +49,7 @@ def _lineage_of(model: Any) -> dict[str, Any]:
     - own_vectors: Whether those vectors were trained in the same run.
     - more_vectors: The same three keys for each further source.
     - teacher: See `record_teacher`.
+    - kept: See `record_kept_types`.
     - base: The name of the tagger that it was fine-tuned from.
     """
     return getattr(model.config, "lineage", None) or {}
@@ -82,10 +86,19 @@ def record_teacher(
         fine_tuned: Whether the teacher was first fine-tuned on the gold data.
         has_gold: Whether the tagger was trained on gold labels too.
     """
-    files = [name_source(source)["name"] if isinstance(source, str | PathLike) else "plain text" for source in corpus]
-    record = {"name": name_source(teacher)["name"], "files": files, "words": words}
+    record = {"name": name_source(teacher)["name"], "files": _corpus_names(corpus), "words": words}
     record |= {"license": license_of(teacher), "fine_tuned": fine_tuned, "only": not has_gold}
     model.config.lineage = {**_lineage_of(model), "teacher": record}
+
+
+def record_kept_types(model: Any, types: Sequence[str], corpus: Iterable[Any], words: int) -> None:
+    """Record that a tagger's base supplied the labels of these `types`, for its data and for `words` of `corpus`."""
+    record = {"types": list(types), "files": _corpus_names(corpus), "words": words}
+    model.config.lineage = {**_lineage_of(model), "kept": record}
+
+
+def _corpus_names(corpus: Iterable[Any]) -> list[str]:
+    return [name_source(source)["name"] if isinstance(source, str | PathLike) else "plain text" for source in corpus]
 
 
 def has_only_pseudo_labels(model: Any) -> bool:
@@ -107,8 +120,9 @@ def record_base(model: Any) -> None:
 
     From then on, a teacher is no longer the tagger's only source of labels.
     """
-    if model.source:
-        model.config.lineage = {**_lineage_of(model), "base": name_source(model.source[0])}
+    if model.source and _lineage_of(model).get("base") != (base := name_source(model.source[0])):
+        inherited = {key: value for key, value in _lineage_of(model).items() if key != "kept"}  # of the base's own run
+        model.config.lineage = {**inherited, "base": base}
     if model.source and has_only_pseudo_labels(model):
         model.config.lineage["teacher"] = {**model.config.lineage["teacher"], "only": False}
 
@@ -213,9 +227,12 @@ def _eval_results(split: "SplitSummary") -> list[EvalResult]:
 
 
 def _usage(model: Any, model_id: str) -> str:
-    """Return a Markdown code block that loads and runs the model."""
+    """Return a Markdown code block that loads and runs the model, and how to install what it needs."""
     imports, code = _USAGE.get(type(model).__name__, _AUTO_USAGE)
-    return f"```python\n{imports}\n\nmodel_id = {json.dumps(model_id)}\n{code}\n```"
+    if is_tagger(model):
+        text = example_text(model.config.label_names, model.tokenizer) or "Put your own text here."
+        code = code.format(text=json.dumps(text, ensure_ascii=False))
+    return f"```python\n{imports}\n\nmodel_id = {json.dumps(model_id)}\n{code}\n```\n\n{_INSTALL}"
 
 
 def _escape_markdown(value: Any) -> Any:

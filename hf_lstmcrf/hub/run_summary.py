@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader
 from torch.utils.data import DataLoader
 
 from ..evaluation.model_scores import score_model
-from ..evaluation.scores import score_tags
+from ..evaluation.scores import compare
 from ..evaluation.terminal import describe_context
 from ..models.schemes import IGNORE_INDEX, marks_spans
 from ..sources import NamedSource
@@ -145,7 +145,7 @@ def _score_batches(trainer: Any, data: Any) -> dict[str, Any]:
     if not any(chain.from_iterable(gold)):
         return {}
     scheme = None if marks_spans(names.values()) else "plain"
-    return score_tags(gold, predicted, scheme=scheme) | {"context": "sentence"}
+    return compare(gold, predicted, scheme=scheme).only_labelled().scores() | {"context": "sentence"}
 
 
 @dataclass

@@ -121,7 +121,7 @@ def viterbi(emissions: Array, chain: tuple, structure: tuple, rows: Array, offse
         # Finding the best predecessor of one state again is cheaper than keeping backpointers for all.
         state = states
         for t in range(length - 1, -1, -1):
-            best_state, highest = np.int64(0), np.float32(-np.inf)
+            best_state, highest = 0, np.float32(-np.inf)
             if prune or state == states:
                 for i in range(states):
                     score = best[np.uint64(t * width + sorted_index[i])]
@@ -142,7 +142,7 @@ def viterbi(emissions: Array, chain: tuple, structure: tuple, rows: Array, offse
 @inline
 def _best_before(best: Array, step: int, moves: Array, following: int) -> tuple:
     """Return the best state at `step` before the state `following`, and its score. The lowest of equal ones wins."""
-    best_state, highest = np.int64(0), np.float64(-np.inf)
+    best_state, highest = 0, np.float64(-np.inf)
     for state in range(best.shape[1]):
         score = best[step, state] + moves[following, state]
         if score > highest:

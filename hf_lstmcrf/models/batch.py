@@ -165,9 +165,15 @@ class PackedBatch:
         return cls(vectors[distinct], characters[distinct], index, layout, documents, pieces)
 
 
+def context_feature_names(states: Sequence[Any], labels: Sequence[Any]) -> list[tuple[int, Any]]:
+    """Return a distinct name for each column of `context_features`, given names for two states a label."""
+    blocks = [states, labels, CASE_SHAPES, states, *[labels] * _LABEL_POOLS]
+    return [(block, name) for block, names in enumerate(blocks) for name in names]
+
+
 def num_context_features(num_labels: int) -> int:
     """Return the width of `context_features`."""
-    return (4 + 1 + _LABEL_POOLS) * num_labels + len(CASE_SHAPES)
+    return len(context_feature_names(range(2 * num_labels), range(num_labels)))
 
 
 def context_features(

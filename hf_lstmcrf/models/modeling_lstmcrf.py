@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedConfig
@@ -13,14 +14,14 @@ from transformers import initialization as init
 from transformers.modeling_outputs import BaseModelOutput, TokenClassifierOutput
 from transformers.utils import can_return_tuple, logging
 
-from .batch import PackedBatch, Padding, has_other_sentences
+from .batch import PackedBatch, Packing, Padding, has_other_sentences
 from .configuration_lstmcrf import LstmCrfConfig
 from .crf import CRF, ChainScores, best_path, check_label_ids, negative_log_likelihood, probabilities
 from .encoder import DocumentContext, Encoder, FrozenTable, quantize_rows
 from .ops import at_least_float32, full_precision
 from .pretrained import StrictModel, hub_options, padded_size
 from .saved_format import check_label_count
-from .schemes import IGNORE_INDEX, States, states_of
+from .schemes import IGNORE_INDEX, OUTSIDE, States, states_of
 from .word_ids import PIECE_WIDTH, UNK_ID, check_vocabulary
 
 logger = logging.get_logger("transformers.lstmcrf")
@@ -457,7 +458,9 @@ class LstmCrfForTokenClassification(LstmCrfPreTrainedModel):
             document_ids: The sentences of a row with the same id form a document. Training does not read them.
             output_hidden_states: Whether to return the embeddings and each layer's states too.
             piece_ids: `(batch, length, 12 * subword_sources)`, each word's pieces, for a model with subword vectors.
-            **kwargs: `loss_only=True` leaves out the logits, which a training step does not need.
+            **kwargs: `loss_only=True` leaves out the logits, which a training step does not need. `known_labels`
+                says for each sentence, at each of its words, how many of the first labels it was labelled for: its O
+                may stand for any later label.
 
         Returns:
             `loss`, the CRF's negative log-likelihood per labelled word, and `logits` `(batch, length, labels)`, the
@@ -480,15 +483,32 @@ class LstmCrfForTokenClassification(LstmCrfPreTrainedModel):
             label_ids = padding.unpad("labels", labels)
             check_label_ids(label_ids, self.config.num_labels)
             label_ids = states.repair(label_ids, layout.offsets)
-            losses = negative_log_likelihood(emissions, chain, layout, label_ids, states.state_to_label)
+            known = kwargs.get("known_labels")
+            known = None if known is None else padding.unpad("known_labels", known)
+            loss = sum(
+                negative_log_likelihood(emissions, chain, sentences, label_ids, state_to_label).sum()
+                for sentences, state_to_label in self._label_groups(layout, known)
+            )
             # Trainer counts the labels of all the batches and processes that make one update.
             count = kwargs.get("num_items_in_batch")
             count = torch.as_tensor((label_ids != IGNORE_INDEX).sum() if count is None else count)
-            loss = losses.sum() / count.clamp_min(1).reshape(())
+            loss = loss / count.clamp_min(1).reshape(())
         if not kwargs.get("loss_only"):
             logits = padding.pad(self._logits(emissions, chain, batch, states))
         hidden_states = self._hidden_states(outputs, batch, padding, output_hidden_states)
         return TokenClassifierOutput(loss=loss, logits=logits, hidden_states=hidden_states)
+
+    def _label_groups(self, layout: Packing, known_labels: np.ndarray | None) -> list[tuple[Packing, np.ndarray]]:
+        """Return the sentences of each value of `known_labels` `(words,)`, with the label that each state has there."""
+        state_to_label = self.states.state_to_label
+        if known_labels is None or not len(known_labels):
+            return [(layout, state_to_label)]
+        groups, outside = [], self.config.label_names.index(OUTSIDE)
+        for count in np.unique(known_labels):
+            rows = np.flatnonzero(known_labels == count)
+            sentences = Packing(rows, rows.searchsorted(layout.offsets))
+            groups.append((sentences, np.where(state_to_label < count, state_to_label, outside)))
+        return groups
 
     def _note_training_step(self, has_labels: bool) -> None:
         record = self._record

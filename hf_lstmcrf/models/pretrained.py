@@ -26,7 +26,7 @@ class VersionedConfig(PreTrainedConfig):
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
-        check_format(kwargs.get("model_type", self.model_type), self.model_type, self.format_version)
+        check_format(str(kwargs.get("model_type", self.model_type)), self.model_type, self.format_version)
         self.format_version = FORMAT_VERSION  # each format so far only adds to the one before
         settings = {field.name for field in fields(self)} - {field.name for field in fields(PreTrainedConfig)}
         check_spelling(kwargs, settings)

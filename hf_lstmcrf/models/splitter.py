@@ -146,7 +146,8 @@ def index_words(words: Iterable[str]) -> tuple[list[str], np.ndarray]:
 
 def clean_text(text: str) -> tuple[str, list[tuple[int, int, int, int]]]:
     """Return a text as a reader sees it, and each edit as its start and end there, and its start and end in `text`."""
-    parts, edits, position, length = [], [], 0, 0
+    parts: list[str] = []
+    edits, position, length = [], 0, 0
     for start, end, replacement in _replacements(text):
         length += start - position
         edits.append((length, length + len(replacement), start, end))

@@ -162,7 +162,7 @@ class LstmCrfTokenizer(PrivatePushMixin, _SubwordFileMixin, TokenizersBackend):
         local = copy.copy(self)
         local._tokenizer = Tokenizer(self.backend_tokenizer.model)
         if is_split_into_words:
-            backend_input = [[word or " " for word in words] for words in texts]  # "" would give no token
+            backend_input: list = [[word or " " for word in words] for words in texts]  # "" would give no token
         else:
             backend_input = list(map(replace_surrogates, texts))
             split = _SplitTexts(self.splitter, backend_input)
@@ -274,7 +274,7 @@ class _SplitTexts:
         return positions
 
 
-def _slices(text: NormalizedString, offsets: list[tuple[int, int]], origin: int) -> list[NormalizedString]:
+def _slices(text: Any, offsets: list[tuple[int, int]], origin: int) -> list[NormalizedString]:
     """Return the parts at `offsets` of a text that starts at `origin`. Slicing is linear, so a long text is halved."""
     if len(offsets) <= 32:
         return [text[start - origin : end - origin] for start, end in offsets]

@@ -31,8 +31,6 @@ PartialTags = Sequence[Sequence[str | None]]
 # One value for all entities, or one for each of some types.
 RecallBias = float | Mapping[str, float]
 
-# Scores that are too far apart for scaled probabilities are raised to within the first of these ranges that works.
-_SCORE_RANGES = (np.inf, 50.0, 10.0)
 _NO_PATH = np.empty(0, np.int64)
 
 # The temperatures that calibration tries, outwards from 1.
@@ -217,13 +215,20 @@ class Lattice:
         logs = np.log(self._probabilities(path, self.temperature)[1].astype(np.float64).clip(1e-300, 1))
         return np.exp(np.diff(np.concatenate([[0], logs.cumsum()])[self.offsets]))
 
-    def outcomes(self, path: np.ndarray, gold: PartialTags) -> list[tuple[float, bool]]:
-        """Return the score of each entity on `path` and whether it is right, where the known gold tags can tell."""
+    def confidences(self, path: np.ndarray) -> list[list[float]]:
+        """Return, for each sentence, the marginal probability of each word's label on `path`."""
+        labels, marginals = self.head.states.state_to_label, self._probabilities(_NO_PATH, self.temperature)[0]
+        values = (marginals * (labels == labels[path, None])).sum(1).clip(max=1).tolist()
+        return [values[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def outcomes(self, path: np.ndarray, gold: PartialTags, types: set[str]) -> list[tuple[float, bool]]:
+        """Return the score of each entity of `types` on `path` and whether it is right, where `gold` can tell."""
         has_spans, outcomes = self.head.has_spans, []
         for spans, tags in zip(self.spans(path), gold, strict=True):
             if has_spans:
                 gold_spans = set(known_spans(tags))
-                outcomes += [(score, span in gold_spans) for span, score in spans if not touches_unknown(span, tags)]
+                known = [(span, score) for span, score in spans if not touches_unknown(span, tags)]
+                outcomes += [(score, span in gold_spans) for span, score in known if span.type in types]
             else:
                 outcomes += [(score, span.type == tag) for (span, score), tag in zip(spans, tags, strict=True) if tag]
         return outcomes
@@ -232,27 +237,50 @@ class Lattice:
         """Return the marginals `(words, states)`, and each state's probability given the one before it on `path`."""
         emissions, scores = self.emissions / np.float32(temperature), self.head.chain_at(temperature)
         results = np.empty_like(emissions), np.empty(len(emissions), np.float32)
-        for limit in _SCORE_RANGES:
-            if limit < np.inf:
-                floor, highest = emissions.max(1, keepdims=True) - limit, max(part.max() for part in scores[:3])
-                emissions = np.where(emissions > -np.inf, np.maximum(emissions, floor), emissions)
-                scores = *(np.maximum(part, highest - limit) for part in scores[:3]), scores[3]
-            inputs = emissions, scores, self.head.structure, self._rows
-            if run_in_parallel(posteriors, inputs, self.offsets, path, *results):
-                return results
+        inputs = emissions, scores, self.head.structure, self._rows
+        if not run_in_parallel(posteriors, inputs, self.offsets, path, *results):
+            for index, (start, end) in enumerate(pairwise(self.offsets.tolist())):
+                if not posteriors(*inputs, self.offsets[index : index + 2], path, *results):
+                    _log_space_posteriors(
+                        emissions[start:end], scores, path[start:end], *(x[start:end] for x in results)
+                    )
+        return results
+
+
+def _log_space_posteriors(
+    emissions: np.ndarray, chain_scores: tuple, path: np.ndarray, marginals: np.ndarray, conditionals: np.ndarray
+) -> None:
+    """Do the work of the `posteriors` kernel for one sentence whose scores lie too far apart for that."""
+    start, transitions, end, legal = chain_scores
+    transitions, log_sum = np.where(legal[:-1, :-1], transitions, -np.inf), np.logaddexp.reduce
+    alpha, beta = np.empty((2, *emissions.shape))  # alpha[t] lacks the emissions of step t, and beta[t] has them
+    alpha[0], beta[-1] = (
+        np.where(legal[-1, :-1], start, -np.inf),
+        np.where(legal[:-1, -1], end, -np.inf) + emissions[-1],
+    )
+    for t in range(1, len(emissions)):
+        alpha[t] = log_sum((alpha[t - 1] + emissions[t - 1])[:, None] + transitions, 0)
+        beta[-1 - t] = log_sum(transitions + beta[-t], 1) + emissions[-1 - t]
+    if not np.isfinite(log_partition := log_sum(alpha[0] + beta[0])):
         raise ValueError(NO_PATH)
+    marginals[:] = np.exp(alpha + beta - log_partition)
+    if len(path):
+        steps = np.vstack([alpha[0], transitions[path[:-1]]]) + beta
+        conditionals[:] = np.exp(steps[np.arange(len(path)), path] - log_sum(steps, 1))
 
 
 def fit_temperature(chunks: Sequence[tuple[Lattice, PartialTags]]) -> float:
     """Return the temperature at which the entities' scores have the least log loss, for lattices and gold tags."""
     decoded = [(lattice, lattice.decode(), gold) for lattice, gold in chunks]  # no temperature changes the paths
+    # A type that the gold tags never have may not have been labelled, and then its entities are not errors.
+    types = types_of(list({tag for _, gold in chunks for tags in gold for tag in tags if tag}))
 
     def evaluate(temperature: float) -> tuple[float, int]:
         """Return the log loss and the number of wrong entities."""
         outcomes = []
         for lattice, path, gold in decoded:
             lattice.temperature = temperature
-            outcomes += lattice.outcomes(path, gold)
+            outcomes += lattice.outcomes(path, gold, types)
         scores, is_right = np.array(outcomes).reshape(-1, 2).T
         return -np.log(np.where(is_right, scores, 1 - scores).clip(1e-7)).sum(), int((1 - is_right).sum())
 

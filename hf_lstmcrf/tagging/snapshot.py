@@ -216,7 +216,7 @@ def _read_weights(name: object, locate: Callable[[str], Path]) -> dict[str, np.n
             files = [locate(Path(shard).name) for shard in sorted(set(shards))]
         if not files:
             raise OSError(f"{name}: has no {_WEIGHTS_NAME}") from None
-    weights = {}
+    weights: dict[str, np.ndarray] = {}
     for file in files:
         try:
             tensors = deserialize(file.read_bytes())

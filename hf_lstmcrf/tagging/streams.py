@@ -1,4 +1,4 @@
-"""The input of the `tag` command: stream the lines of a file or a pipe, and parse them into items to tag."""
+"""The input of `tag` and `suggest`: stream the lines of a file or a pipe, and parse them into items to tag."""
 
 import codecs
 import io
@@ -6,7 +6,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -49,16 +49,38 @@ class InputItem(NamedTuple):
     with_tags: Callable[[list[str]], str] | None = None
     document: int | str | None = None
 
+    @property
+    def text(self) -> str:
+        """The text, or the words joined with spaces."""
+        return self.content if isinstance(self.content, str) else " ".join(self.content)
+
 
 class FieldNames(NamedTuple):
-    """The field or column to read, and the one to add. Whatever is None takes its default."""
+    """The field or column to read, and the one to add, if the output adds one. None takes the default."""
 
     text: str | None = None
     output: str | None = None
+    adds_output: bool = True
 
     def output_for(self, content: str | list[str]) -> str:
         """Return the name of the field to add to a text or to a list of words."""
         return self.output or ("entities" if isinstance(content, str) else "predicted_tags")
+
+
+@contextmanager
+def open_items(
+    file: str, input_format: str | None, encoding: str | None, fields: FieldNames, *, progress: bool
+) -> Iterator[tuple[Path | None, str, Iterator[list[InputItem]]]]:
+    """Open a file, or "-" for standard input, and yield its path, its format and the batches of `read_items`."""
+    path = None if file == "-" else Path(file).expanduser()
+    name = str(path or STANDARD_INPUT)
+    input_format = input_format or (input_format_from_suffix(path) if path else None)
+    with closing(read_blocks(path, encoding, progress=progress)) as blocks:
+        first_block = next(blocks, [])
+        input_format = input_format or input_format_from_lines(name, first_block)
+        if first_block and fields.text and input_format not in ("jsonl", "columns"):
+            raise InputError(f"{name}: is read as plain text, which has no fields; see --input")
+        yield path, input_format, read_items(name, chain([first_block], blocks), input_format, fields)
 
 
 def read_blocks(
@@ -221,7 +243,7 @@ def _parse_jsonl(name: str, lines: _NumberedLines, fields: FieldNames) -> Iterat
             content = "" if record[field] is None else record[field]
             if not isinstance(content, str | list) or (isinstance(content, list) and set(map(type, content)) - {str}):
                 raise InputError(f"{location}: {field!r} is neither a text nor a list of words")
-            if (output_field := fields.output_for(content)) in record:
+            if fields.adds_output and (output_field := fields.output_for(content)) in record:
                 raise InputError(f"{location}: already has a field {output_field!r}; name another with --output-field")
             document = next((record[key] for key in DOCUMENT_COLUMNS if record.get(key) is not None), None)
             in_document = document is not None and not isinstance(content, str)

@@ -270,6 +270,22 @@ class Tagger:
         bias, lattices = self._head.bias_by_state(recall_bias), self._lattices(sentences, documents)
         return [spans for lattice, _ in lattices for spans in lattice.spans(lattice.decode(bias))]
 
+    def confidences(self, sentences: Sentences, *, documents: Documents = None) -> list[list[float]]:
+        """Compute the probability of each tag that `tag_words` gives.
+
+        Args:
+            sentences: One list of words a sentence.
+            documents: Each sentence's document id.
+
+        Returns:
+            For each sentence, one marginal probability a word.
+
+        Raises:
+            InputError: If `documents` does not line up with the sentences.
+        """
+        lattices = self._lattices(sentences, documents)
+        return [values for lattice, _ in lattices for values in lattice.confidences(lattice.decode())]
+
     def score_spans(
         self, sentences: Sentences, tags: Tags, *, documents: Documents = None
     ) -> list[list[tuple[Span, float]]]:

@@ -1,4 +1,4 @@
-"""The output of the `tag` command: tag items, and format them as JSON Lines, columns, HTML or terminal text."""
+"""The output of the `tag` command: tag items, and format them as JSON Lines, columns, HTML or text."""
 
 import json
 from collections import defaultdict, deque
@@ -11,9 +11,10 @@ from typing import Any
 from markupsafe import Markup
 
 from ..kernels.threads import max_threads
-from ..messages import CONTROLS, InputError, escape_controls
-from ..models.schemes import find_spans, marks_spans, word_spans
+from ..messages import InputError, escape_controls, escape_json
+from ..models.schemes import OUTSIDE, find_spans, marks_spans, states_of, word_spans
 from .highlight import STYLE, highlight_text, paragraph_html
+from .lattice import RecallBias
 from .streams import FieldNames, InputItem
 from .tagger import Tagger
 
@@ -49,16 +50,28 @@ class OutputFormatter:
         fields: The names of the fields to read and to add.
         context: Whether to use document context.
         recall_bias: As for `Tagger`.
+        types: The entity types to report, or None for all.
         in_terminal: Whether the output goes to a terminal, where even a column file's own lines are escaped.
         colour: Whether `text` highlights entities with colours, in place of brackets.
+        has_paragraphs: Whether blank lines set the texts apart in the input, and so should in the output.
+
+    Raises:
+        InputError: If `types` or `recall_bias` names a type that the model lacks.
     """
 
     tagger: Tagger
     fields: FieldNames
     context: bool = True
-    recall_bias: float = 0.0
+    recall_bias: RecallBias = 0.0
+    types: Sequence[str] | None = None
     in_terminal: bool = False
     colour: bool = False
+    has_paragraphs: bool = False
+
+    def __post_init__(self) -> None:
+        # The tagger checks the names of a bias, before any input is read.
+        for bias in (dict.fromkeys(self.types or (), 0.0), self.recall_bias):
+            self.tagger([], recall_bias=bias)
 
     def format_batches(self, format: str, batches: Iterable[list[InputItem]], read_ahead: bool) -> Iterator[str]:
         """Yield the output for each batch. With `read_ahead`, one batch's Python overlaps another's kernels."""
@@ -88,8 +101,8 @@ class OutputFormatter:
         for item, result in zip(items, self._predict(items), strict=True):
             # The record is not serialised again, so its numbers and escapes stay exactly as they were.
             record = item.record or _to_json({"text" if isinstance(item.content, str) else "tokens": item.content})
-            line = f"{record[:-1]}, {_to_json(self.fields.output_for(item.content))}: {_to_json(result)}}}\n"
-            yield line if line[:-1].isprintable() else CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+            added = f"{_to_json(self.fields.output_for(item.content))}: {_to_json(result)}"
+            yield escape_json(f"{record[:-1]}, {added}}}") + "\n"
 
     def conll(self, items: list[InputItem]) -> Iterator[str]:
         """Yield each sentence with one word and its tag a line. A column file keeps its own lines."""
@@ -109,12 +122,28 @@ class OutputFormatter:
     def text(self, items: list[InputItem]) -> Iterator[str]:
         """Yield each item as text with highlighted entities."""
         for text, entities in self._texts_with_entities(items):
-            yield highlight_text(text, entities, colour=self.colour) + ("\n\n" if "\n" in text else "\n")
+            yield highlight_text(text, entities, colour=self.colour) + self._end_of(text)
+
+    def redacted(self, items: list[InputItem]) -> Iterator[str]:
+        """Yield each item as text with each entity replaced by its type. Other fields may leak, and are left out."""
+        for text, entities in self._texts_with_entities(items):
+            parts: list[str] = []
+            position = 0
+            for entity in entities:
+                parts += text[position : entity["start"]], f"[{escape_controls(entity['entity_group'])}]"
+                position = entity["end"]
+            redacted = "".join(parts) + text[position:]
+            yield (escape_controls(redacted) if self.in_terminal else redacted) + self._end_of(text)
+
+    def _end_of(self, text: str) -> str:
+        return "\n\n" if self.has_paragraphs or "\n" in text else "\n"
 
     def _predict(self, items: list[InputItem]) -> list[Any]:
         """Return the entities of each text, and the tags of each list of words."""
         texts = [item.content for item in items if isinstance(item.content, str)]
         entities = iter(self.tagger(texts, context=self.context, recall_bias=self.recall_bias))
+        if (types := self.types) is not None:
+            entities = ([entity for entity in found if entity["entity_group"] in types] for found in entities)
         word_lists = [
             (item, item.content, number)
             for item, number in _number_document_runs(items)
@@ -126,7 +155,12 @@ class OutputFormatter:
     def _tag_sentences(self, sentences: Sequence[_ItemSentence]) -> list[list[str]]:
         words = [words for _, words, _ in sentences]
         documents = [document for _, _, document in sentences] if self.context else None
-        return self.tagger.tag_words(words, documents=documents, recall_bias=self.recall_bias)
+        tag_lists = self.tagger.tag_words(words, documents=documents, recall_bias=self.recall_bias)
+        if self.types is None:
+            return tag_lists
+        labels = self.tagger.labels
+        kept = {label for label, name in zip(labels, states_of(labels).types, strict=False) if name in self.types}
+        return [[tag if tag in kept else OUTSIDE for tag in tags] for tags in tag_lists]
 
     def _split_sentences(self, items: list[InputItem]) -> Iterator[_ItemSentence]:
         """Yield the sentences of the items. Texts are split, and lists of words are one sentence each."""
@@ -148,8 +182,9 @@ class OutputFormatter:
                 entities = [
                     {"entity_group": entity_type, "start": starts[first], "end": starts[last] - 1}
                     for first, last, entity_type in spans(result)
+                    if self.types is None or entity_type in self.types
                 ]
-                yield " ".join(item.content), entities
+                yield item.text, entities
 
 
 def _number_document_runs(items: list[InputItem]) -> Iterator[tuple[InputItem, int]]:

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict, fields, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from datasets import Dataset, DatasetDict
@@ -35,6 +35,7 @@ from .checkpoints import checkpoint_root, last_complete_checkpoint, remove_check
 from .distillation import Distillation
 from .embedding_tables import VectorSource, list_sources
 from .recipe import Augmentation, ModelSize, Recipe
+from .rehearsal import Rehearsal
 from .trainer import LstmCrfTrainer
 
 logger = get_logger(__name__)
@@ -54,12 +55,13 @@ def train_tagger(
     corpus: str | PathLike | Sequence[str | PathLike] = (),
     teacher: str | PathLike | None = None,
     base: str | PathLike | Tagger | None = None,
+    keep_labels: bool = False,
     device: str | None = None,
     overwrite: bool = False,
     push_to_hub: str | None = None,
     public: bool = False,
     callbacks: Sequence[TrainerCallback] = (),
-    print_scores: bool = True,
+    print_scores: bool | Literal["brief"] = True,
     **settings: Any,
 ) -> Tagger:
     """Train a tagger, save it with its card and score it, as `hf-lstmcrf train` does.
@@ -73,15 +75,16 @@ def train_tagger(
             else a tenth of its training split.
         vectors: One or several sources of vectors, as for `build_tagger`. By default the teacher's subword vectors
             or, without a teacher, skip-gram vectors that are trained here.
-        corpus: Plain text, for `teacher` to label or, without one, to train skip-gram vectors on.
+        corpus: Plain text: for `teacher` to label, or else for `keep_labels` to rehearse, or else for skip-gram.
         teacher: The folder or Hub id of a token classifier, or of an encoder to fine-tune on `data` first.
         base: A trained tagger to fine-tune, as with `--from`.
+        keep_labels: Keep the entity types of `base` that `data` is not labelled for.
         device: "cpu", "cuda" or "mps". By default a CUDA GPU if there is one, else the CPU.
         overwrite: Whether to replace a model that is already in `output`.
         push_to_hub: A repository to upload the model to.
         public: Whether that repository may be public.
         callbacks: Trainer callbacks, such as `EarlyStoppingCallback`.
-        print_scores: Whether to print the final scores.
+        print_scores: Whether to print the final scores. "brief" prints one line.
         **settings: The command's other options (`epochs`, `hidden_size`, `tag_column` and so on), and any field of
             `TrainingArguments` (`report_to`, `logging_steps` and so on), which overrides the recipe.
 
@@ -106,13 +109,16 @@ def train_tagger(
         raise InputError("a teacher needs plain text to label: give --corpus too")
     if not teacher and recipe.teacher_words != Recipe.teacher_words:
         raise InputError("--teacher-words is only for --teacher")
-    if base and (vectors or (corpus and not teacher) or size != ModelSize()):
+    if keep_labels and not base:
+        raise InputError("--keep-labels keeps the types of a trained model: give --from too")
+    if base and (vectors or (corpus and not (teacher or keep_labels)) or size != ModelSize()):
         raise InputError("a model to start from brings its own vectors and size: leave out the options for those")
 
     with claim_output(output, overwrite, "lstmcrf"), ExitStack() as stack:
         splits, is_held_out = ({}, True) if data is None else _load_splits(data, validation, read_options, recipe.seed)
         repo = prepare_repo(push_to_hub, public, "lstmcrf")
-        identity = recipe, augmentation, size, sorted(settings.items()), [split[:] for split in splits.values()]
+        data_columns = [split[:] for split in splits.values()]
+        identity = recipe, augmentation, size, keep_labels, sorted(settings.items()), data_columns
         folder = checkpoint_root(output) / run_key(identity, [base, teacher, *vectors, None, *corpus])
         processes = TrainingArguments(str(folder), use_cpu=device == "cpu")  # this joins those of torchrun
         with processes.main_process_first():
@@ -125,6 +131,12 @@ def train_tagger(
                 closing(Distillation(teacher, corpus, splits, recipe.teacher_words, device, reader))
             )
 
+        rehearsal = None
+        if keep_labels and base:
+            base = base if isinstance(base, Tagger) else Tagger.from_pretrained(base)
+            rehearsal = Rehearsal(base, splits, () if teacher else corpus)  # a teacher's text serves as well
+            recipe = recipe.for_keeping_labels()
+
         lengths = [*map(len, splits["train"][:]["tokens"] if splits else ())]
         lengths += map(len, distillation.sentences if distillation else ())
         if data is None:
@@ -135,7 +147,7 @@ def train_tagger(
         if checkpoint is not None:
             logger.info(f"Resuming from {checkpoint}")
         if base is not None:  # also when resuming, since checkpoints lack the base's document context
-            model, tokenizer = adapt_tagger(base, splits["train"], dropout=recipe.dropout)
+            model, tokenizer = adapt_tagger(base, splits["train"], keep_labels=keep_labels, dropout=recipe.dropout)
         elif checkpoint is not None:
             resumed = Tagger.from_pretrained(checkpoint)
             model, tokenizer = resumed.model, resumed.tokenizer
@@ -149,11 +161,15 @@ def train_tagger(
                 pseudo_labelled = distillation.label(model)
             elif distillation:
                 splits = distillation.label_splits(model)
+        train = splits["train"]
+        if rehearsal:
+            train = rehearsal.add_kept_types(train.to_list())
+            pseudo_labelled = rehearsal.add_kept_types(pseudo_labelled) + rehearsal.label(model)
 
         trainer = LstmCrfTrainer(
             model.to(device),
             _training_arguments(folder, recipe, device, settings),
-            train_dataset=splits["train"],
+            train_dataset=train,
             eval_dataset=splits["validation"],
             processing_class=tokenizer,
             callbacks=[ProgressOnStderr(), *callbacks],
@@ -174,10 +190,12 @@ def train_tagger(
         _save(trainer, output, summaries)
         remove_checkpoints(folder.parent)
         tagger, last = Tagger.from_pretrained(output, device=device), summaries[-1]
-        if print_scores and data is not None:
+        if print_scores == "brief":
+            print(f"{last.name.capitalize()} {metric_name(model)} {last.scores['f1']:.1%}. The model is in {output}")
+        elif print_scores and data is not None:
             print(f"Scores on the {last.name} split")
             terminal.print_scores(last.scores)
-        if print_scores and distillation:
+        if print_scores is True and distillation:
             distillation.print_comparison(tagger, output, splits[last.name], last)
         if data is not None and (gap := describe_raw_text_gap(tagger, splits["validation"][:])):
             logger.warning(gap)

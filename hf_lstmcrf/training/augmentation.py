@@ -53,7 +53,7 @@ class AugmentedDataset(Dataset, TrainerCallback):
         for index, spans in enumerate(self._spans):
             if spans:
                 words = self.rows[index]["tokens"]
-                self.rows[index] = {"tokens": words, "tags": (tags := write_iob2(spans, len(words)))}
+                self.rows[index] = {**self.rows[index], "tags": (tags := write_iob2(spans, len(words)))}
             for start, end, entity_type in spans:
                 self._mentions[entity_type].append((words[start:end], tags[start:end]))
 
@@ -76,7 +76,7 @@ class AugmentedDataset(Dataset, TrainerCallback):
             row += 1
             next_words, next_tags = self._draw_sentence(row, rng)
             words, tags = words + next_words, tags + next_tags
-        return {"tokens": words, "tags": tags}
+        return {**self.rows[row], "tokens": words, "tags": tags}
 
     def _draw_sentence(self, row: int, rng: Random) -> tuple[list[str], list[str]]:
         """Return a row's words and tags, with some mentions swapped and perhaps in upper or lower case."""

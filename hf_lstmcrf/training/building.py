@@ -23,6 +23,7 @@ from ..models.splitter import Splitter
 from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.word_ids import UNK_ID
 from ..tagging.tagger import Tagger
+from .context_fitting import extend_context
 from .embedding_tables import (
     EmbeddingTables,
     VectorSource,
@@ -103,7 +104,7 @@ def build_from_sentences(
 
 
 def adapt_tagger(
-    base: str | PathLike | Tagger, train: Dataset, **config: Any
+    base: str | PathLike | Tagger, train: Dataset, *, keep_labels: bool = False, **config: Any
 ) -> tuple[LstmCrfForTokenClassification, LstmCrfTokenizer]:
     """Copy a trained tagger, and make it ready to fine-tune on a split from `load_tagged`.
 
@@ -113,6 +114,8 @@ def adapt_tagger(
     Args:
         base: A folder, a Hub id or a `Tagger`.
         train: The training split.
+        keep_labels: Keep the base's labels, document context and word splitting, and add the new labels after them.
+            The model forgets a label that the data lacks, unless `train_tagger` rehearses it.
         **config: `dropout` and `word_dropout`, the fields of `LstmCrfConfig` that do not shape a weight.
 
     Returns:
@@ -126,13 +129,19 @@ def adapt_tagger(
     tagger = copy.deepcopy(base) if isinstance(base, Tagger) else Tagger.from_pretrained(base)
     model, old_tokenizer = tagger.model, tagger.tokenizer
     model.config.update({**config, "temperature": 1.0})
-    labels, had_context = label_names(train), model.context is not None
-    if dropped := sorted(set(model.config.label_names) - set(labels)):
-        logger.warning(f"The data lacks these labels of the model, which are dropped: {', '.join(dropped)}")
-    if added := sorted(set(labels) - set(model.config.label_names)):
+    labels, context, splitter = label_names(train), model.context, splitter_for(train[:])
+    old_labels = model.config.label_names
+    if keep_labels:
+        labels = list(dict.fromkeys([*old_labels, *labels]))
+        splitter = Splitter(old_tokenizer.splitter.pre_tokenizer, splitter.cuts | old_tokenizer.splitter.cuts)
+    if dropped := sorted(set(old_labels) - set(labels)):
+        logger.warning(f"Without --keep-labels, the labels that the data lacks are dropped: {', '.join(dropped)}")
+    if added := sorted(set(labels) - set(old_labels)):
         logger.info(f"New labels: {', '.join(added)}")
     model.set_labels(labels)
-    if had_context and model.context is None:
+    if context is not None and keep_labels:
+        model.set_context(extend_context(context, old_labels, labels))
+    elif context is not None and model.context is None:
         logger.warning("The model's document context is for its old labels, and is dropped; documents teach it anew")
 
     old_ids = old_tokenizer.get_vocab()
@@ -149,8 +158,8 @@ def adapt_tagger(
         learned_rows = rows[: len(learned)].masked_fill(rows[: len(learned)] >= table.num_embeddings, UNK_ID)
         model.encoder.learned = nn.Embedding.from_pretrained(table.weight.detach()[learned_rows], freeze=False)
     model.config.learned_words = len(learned)
-    model.tokenizer = LstmCrfTokenizer.from_words(words, splitter_for(train[:]), old_tokenizer.subword_tokenizers)
-    if model.tokenizer.splitter != old_tokenizer.splitter:
+    model.tokenizer = LstmCrfTokenizer.from_words(words, splitter, old_tokenizer.subword_tokenizers)
+    if not keep_labels and model.tokenizer.splitter != old_tokenizer.splitter:
         logger.warning("Raw text will be split into words as the new data is, which differs from the model's rule")
     record_base(model)
     return model, model.tokenizer

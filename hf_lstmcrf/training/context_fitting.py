@@ -13,10 +13,10 @@ from torch import nn
 from tqdm import tqdm
 
 from ..chunks import in_chunks
-from ..models.batch import PackedBatch
+from ..models.batch import PackedBatch, context_feature_names
 from ..models.crf import ChainScores, negative_log_likelihood, probabilities
 from ..models.encoder import DocumentContext
-from ..models.schemes import OUTSIDE, marks_spans
+from ..models.schemes import OUTSIDE, marks_spans, states_of
 from .collator import label_ids
 
 # The rows of one document's sentences, each with "tokens" and "tags".
@@ -90,6 +90,27 @@ def fit_context(model: Any, tokenizer: Any, documents: list[TaggedDocument], see
     for weight in context.buffers():
         weight.requires_grad_(False)
     return context
+
+
+def extend_context(context: DocumentContext, old_labels: Sequence[str], labels: Sequence[str]) -> DocumentContext:
+    """Return a context network for more labels. It ignores the new ones in its input, and adjusts them as it does O."""
+    (old_states, old_features), (states, features) = _names(old_labels), _names(labels)
+    extended = DocumentContext(len(labels), len(context.hidden_bias)).to(context.hidden_bias.device)
+    shared = [name for name in old_features if name in features]
+    columns = [features[name] for name in shared]
+    extended.hidden_weight[:, columns] = context.hidden_weight[:, [old_features[name] for name in shared]]
+    rows = [old_states.get(name, old_states[OUTSIDE, False]) for name in states]
+    extended.hidden_bias = context.hidden_bias.clone()
+    extended.out_weight, extended.out_bias = context.out_weight[rows], context.out_bias[rows]
+    return extended
+
+
+def _names(labels: Sequence[str]) -> tuple[dict[Any, int], dict[Any, int]]:
+    """Return the index of each output and of each input of a context network, by names that other labels keep."""
+    states: list[Any] = list(states_of(tuple(labels)).by_label(labels))
+    states += range(len(states), 2 * len(labels))  # the unused ones
+    features = context_feature_names(states, labels)
+    return {name: index for index, name in enumerate(states)}, {name: index for index, name in enumerate(features)}
 
 
 def _batches(documents: list[TaggedDocument], num_states: int, random: Random) -> Iterator[list[TaggedDocument]]:

@@ -10,6 +10,7 @@ MAX_WORDS = 120_000
 # From this many training words on, a long run with less regularisation pays. On fewer it only overfits.
 _LARGE_DATA = 150_000
 _WARMUP_SHARE = 0.03
+_KEEPING_LABELS: dict[str, Any] = {"learning_rate": 2e-3, "weight_decay": 0.0, "dropout": DEFAULTS["dropout"]}
 
 
 def _setting(default: Any, description: str, minimum: float = 0, maximum: float = float("inf")) -> Any:
@@ -69,6 +70,12 @@ class Recipe(_Settings):
             if getattr(self, setting.name) is None
         }
         return replace(self, batch_size=batch_size, **defaults)
+
+    def for_keeping_labels(self) -> Self:
+        """Return the recipe with the defaults that disturb a trained model's knowledge least."""
+        # `is` tells a float that was left unset from an equal one that the caller chose.
+        unset = {name: value for name, value in _KEEPING_LABELS.items() if getattr(self, name) is getattr(Recipe, name)}
+        return replace(self, **unset)
 
     def optimizer_arguments(self) -> dict[str, Any]:
         """Return the schedule and the optimizer's settings, under their names in `TrainingArguments`."""

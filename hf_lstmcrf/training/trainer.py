@@ -19,7 +19,7 @@ from ..hub.publishing import PublishingMixin
 from ..hub.run_summary import RunRecord, count_support, is_large_enough, rows_of, tokenizer_of
 from ..messages import get_logger
 from ..models.configuration_lstmcrf import is_tagger
-from ..models.schemes import OUTSIDE, marks_spans
+from ..models.schemes import OUTSIDE, marks_spans, types_of
 from ..tagging.tagger import Tagger
 from .augmentation import AugmentedDataset
 from .callbacks import SparseEmbeddingUpdates, WeightAveraging, metric_name
@@ -232,17 +232,21 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
             averaging.swap()
 
     def _balance_recall(self, validation: Sequence[TaggedRow]) -> None:
-        """Lower the score of O, if that clearly raises the validation F1.
+        """Raise the scores of the validation data's entity types, if that clearly raises the validation F1.
 
         A model that has learned its training names by heart misses many new ones, and its recall trails its precision.
         """
         labels, scores = self.model.config.label_names, self._score(validation)
         if not marks_spans(labels) or OUTSIDE not in labels or scores["recall"] >= scores["precision"]:
             return
-        f1_by_bias = {bias: self._score(validation, recall_bias=bias)["f1"] for bias in _RECALL_BIASES}
+        types = types_of(labels) & {name for name, row in scores["entities"].items() if row["support"]}
+        f1_by_bias = {
+            bias: self._score(validation, recall_bias=dict.fromkeys(types, bias))["f1"] for bias in _RECALL_BIASES
+        }
         best_bias, best_f1 = max(f1_by_bias.items(), key=lambda item: item[1])
         if best_f1 > scores["f1"] + _standard_error(scores):
-            self.model.classifier.bias.data[labels.index(OUTSIDE)] -= best_bias * self.model.temperature
+            states = [state for state, name in enumerate(self.model.states.types) if name in types]
+            self.model.classifier.bias.data[states] += best_bias * self.model.temperature
             gain = f"validation F1 rises from {scores['f1']:.2%} to {best_f1:.2%}"
             self._note(f"A recall bias of {best_bias} is built into the model: {gain}")
 

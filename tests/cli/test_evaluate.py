@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from seqeval.metrics import f1_score
@@ -130,3 +131,49 @@ def test_predictions_that_do_not_line_up_are_refused(evaluate, predicted, gold, 
 def test_a_recall_bias_that_is_not_finite_is_refused(trained_folder, capsys):
     assert main(["evaluate", str(trained_folder), "sample", "--recall-bias", "nan"]) == 1
     assert "finite" in capsys.readouterr().err
+
+
+@pytest.fixture
+def only_places(tmp_path):
+    """The sample's test split, labelled for LOC alone, and its tags."""
+    rows = load_tagged("sample")["test"][:]
+    tags = [[tag if tag.endswith("LOC") else "O" for tag in tags] for tags in rows["tags"]]
+    lines = (json.dumps({"tokens": words, "tags": row}) for words, row in zip(rows["tokens"], tags, strict=True))
+    (tmp_path / "places.jsonl").write_text("\n".join(lines))
+    return str(tmp_path / "places.jsonl"), rows["tokens"], tags
+
+
+def test_types_scores_only_those_types(trained_folder, only_places, capsys):
+    path, sentences, gold = only_places
+    predicted = Tagger.from_pretrained(trained_folder).tag_words(sentences)
+    expected = f1_score(gold, [[tag if tag.endswith("LOC") else "O" for tag in tags] for tags in predicted])
+    for data in (path, "sample"):
+        assert main(["evaluate", str(trained_folder), data, "--json", "--types", "loc"]) == 0
+        scores = json.loads(capsys.readouterr().out)
+        assert scores["f1"] == pytest.approx(expected) and scores["types"] == list(scores["entities"]) == ["LOC"]
+        assert set(scores["tags"]) == {"O", "B-LOC", "I-LOC"}
+    assert main(["evaluate", str(trained_folder), path, "--json"]) == 0
+    output = capsys.readouterr()
+    assert json.loads(output.out)["f1"] == pytest.approx(f1_score(gold, predicted)) and "--types" in output.err
+    assert main(["evaluate", str(trained_folder), path, "--types", "LOK"]) == 1
+    assert "no type 'LOK'" in capsys.readouterr().err
+
+
+def test_errors_are_written_as_json_lines_and_their_repeats_share_a_row_of_the_report(tmp_path, capsys):
+    both, errors, page = tmp_path / "both.txt", tmp_path / "errors.jsonl", tmp_path / "report.html"
+    both.write_text("to O O\nNew B-LOC B-ORG\nYork I-LOC I-ORG\n\n" * 3 + "Ida B-PER O\n")
+    for _ in range(2):  # an earlier list is replaced
+        assert main(["evaluate", str(both), "--errors", str(errors), "--report", str(page)]) == 0
+    records = [json.loads(line) for line in errors.read_text().splitlines()]
+    assert [(record["kind"], record["location"]) for record in records] == [
+        *(("type", f"both.txt:{line}") for line in (2, 6, 10)),
+        ("missed", "both.txt:13"),
+    ]
+    assert records[0]["predicted"] == [{"start": 1, "end": 3, "type": "ORG", "text": "New York"}]
+    assert re.findall(r'<tr class="error ([^"]*)"><td>(\d+)', page.read_text()) == [
+        ("type-2", "1"),
+        ("type-0 type-1", "3"),
+    ]
+    assert 'id="show-2"> PER' in page.read_text()
+    assert main(["evaluate", str(both), "--errors", str(both)]) == 1
+    assert "would overwrite" in capsys.readouterr().err

@@ -75,8 +75,16 @@ def test_markup_and_escapes_stay_text(report):
 
 
 def test_what_the_page_lacks_is_stated(report):
-    page, _ = report("both", both="Ida B-PER O,ran O O,," * 230 + "Li ? B-PER,Wu I-PER I-PER")
-    for note in ("Missed: 230.", "first 200 are", "no confidences", "no training data", "1 gold and 1 predicted"):
+    page, _ = report(
+        "both", both="".join(f"Ida{n} B-PER O,ran O O,," for n in range(230)) + "Li ? B-PER,Wu I-PER I-PER"
+    )
+    for note in (
+        "Missed: 230.",
+        "200 of 230 different",
+        "no confidences",
+        "no training data",
+        "1 gold and 1 predicted",
+    ):
         assert note in page.text
     assert page.source.count("<mark") == 200
 

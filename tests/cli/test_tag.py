@@ -245,3 +245,32 @@ def test_tagging_does_not_import_datasets(trained_folder, tmp_path):
     (tmp_path / "in.conll").write_text(FLEW)
     code = "import sys; from hf_lstmcrf.cli.main import main; sys.exit(main() or 'datasets' in sys.modules)"
     subprocess.run([sys.executable, "-c", code, "tag", trained_folder, tmp_path / "in.conll"], check=True)
+
+
+def test_redacted_text_differs_from_the_input_only_at_the_entities(tag, tagger):
+    text = "Zoë  flew to Riga,\tand Ada Okafor\u200e flew to Oslo."
+    for options, types in (([], {"PER", "LOC", "ORG", "MISC"}), (["--types", "LOC"], {"LOC"})):
+        expected = text
+        for entity in reversed(tagger(text)):
+            if entity["entity_group"] in types:
+                expected = f"{expected[: entity['start']]}[{entity['entity_group']}]{expected[entity['end'] :]}"
+        assert tag(f"{text}\n\n{text}\n", "--format", "redacted", *options) == f"{expected}\n\n{expected}\n"
+        assert "flew to [LOC]," in expected and ("[PER]" in expected) == ("PER" in types)
+    assert tag("To Riga.\n\nTo Riga.", "--format", "redacted", "--input", "paragraphs").count("\n\n") == 2
+    record = json.dumps({"text": "We flew to Riga.", "entities": ["Riga"]})
+    assert tag(record, "--format", "redacted", name="in.jsonl") == "We flew to [LOC].\n"
+
+
+def test_types_filter_every_format(tag):
+    assert "Riga" in tag("We flew to Riga.", "--types", "LOC,PER").partition("entities")[2]
+    assert records(tag("We flew to Riga.", "--types", "PER"))[0]["entities"] == []
+    assert tag(FLEW, "--types", "PER", name="in.conll").count("LOC") == 1 < tag(FLEW, name="in.conll").count("LOC")
+    assert "no type 'CITY'" in tag("", "--types", "CITY", fails=True)[1]
+
+
+def test_a_recall_bias_is_given_by_type(tag, tagger):
+    text = "We flew to Riga and saw boats."
+    expected = tagger(text, recall_bias={"PER": 9, "LOC": -1})
+    assert expected != tagger(text)
+    for options in (["--recall-bias", "PER=9,LOC=-1"], ["--recall-bias", "PER=9", "--recall-bias", "LOC=-1"]):
+        assert records(tag(text, *options))[0]["entities"] == expected

@@ -80,14 +80,14 @@ def test_labels_that_do_not_fit_the_head_are_refused(tiny):
 def test_a_swapped_classifier_is_refused_until_set_labels_is_called(tiny, outputs, tmp_path):
     model, tokenizer = tiny()
     model.classifier = torch.nn.Linear(14, outputs)
-    tagger, words = Tagger(model, tokenizer), [["Riga"] * 9 * 17]
-    for use in (lambda: probabilities(model, tokenizer), lambda: tagger.tag_words(words)):
+    words = [["Riga"] * 9 * 17]
+    for use in (lambda: probabilities(model, tokenizer), lambda: Tagger(model, tokenizer)):
         with pytest.raises(ValueError, match="use set_labels"):
             use()
     with pytest.raises(ValueError, match="use set_labels"):
         model.save_pretrained(tmp_path)
     model.set_labels(["A", "B", "C"])
-    assert set(tagger.tag_words(words)[0]) <= {"A", "B", "C"}
+    assert set(Tagger(model, tokenizer).tag_words(words)[0]) <= {"A", "B", "C"}
 
 
 def test_the_labels_that_the_head_was_trained_with_are_saved(tiny, tmp_path):

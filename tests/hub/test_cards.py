@@ -9,7 +9,7 @@ from huggingface_hub import ModelCard
 from markdown_it import MarkdownIt
 from transformers import DataCollatorForTokenClassification, TrainingArguments
 
-from hf_lstmcrf import LstmCrfTrainer, Tagger, TaggingMetric
+from hf_lstmcrf import LstmCrfTokenizer, LstmCrfTrainer, Tagger, TaggingMetric
 from hf_lstmcrf.cli.main import main
 from hf_lstmcrf.hub.cards import tagger_card
 from hf_lstmcrf.hub.run_summary import MIN_ENTITIES, measure
@@ -157,3 +157,31 @@ def test_the_trainer_writes_the_card_of_its_run(tiny, tmp_path, is_tokenised):
     assert (card.data.license, card.data.language, card.data.datasets) == ("mit", "en", ["owner/news"])
     assert "0.05, linear" in card.text and scores["eval_f1"] > 0
     assert (tmp_path / "README.md").exists() and not (tmp_path / "checkpoint-10" / "README.md").exists()
+
+
+def test_a_type_that_a_split_is_not_labelled_for_is_not_scored(trained_folder, tmp_path):
+    tagger = Tagger.from_pretrained(trained_folder)
+    words = ["Ada", "Okafor", "flew", "to", "Riga", "."]
+    assert tagger.tag_words([words]) == [["B-PER", "I-PER", "O", "O", "B-LOC", "O"]]
+    rows = [{"tokens": words, "tags": ["O", "O", "O", "O", "B-LOC", "O"]}] * 20
+    card = card_for(tagger.model, tagger.tokenizer, rows, tmp_path)
+    assert set(results(card, "validation").values()) == {1} and "labelled only for LOC" in card.text
+
+
+@pytest.mark.parametrize(
+    ("words", "entity_type", "expected"),
+    [
+        ("the of and to", "PER", "flew to Riga"),
+        ("de la el y los", "person", "viajó"),
+        ("， 。 年 的", "NAME", "青岛"),
+        ("the of and to", "Drug", "ibuprofen"),
+        ("the of and to", "GENE", "your own text"),
+        ("de la el y los", "DRUG", "your own text"),
+        ("ja on ei se", "PER", "your own text"),
+    ],
+)
+def test_the_example_suits_the_language_and_the_types(tiny, words, entity_type, expected):
+    model, _ = tiny(["O", f"B-{entity_type}", f"I-{entity_type}"])
+    model.tokenizer = LstmCrfTokenizer.from_words(words.split())
+    card = tagger_card(model, "title", [], {})
+    assert expected in card and "pip install ." in card

@@ -118,7 +118,13 @@ def test_a_saved_model_carries_only_its_own_code(model, tmp_path, is_old):
     if is_old:  # its auto_map names a module that no longer exists
         model = SkipGramModel.from_pretrained(Path(__file__).parents[1] / "fixtures" / "skipgram")
     model.save_pretrained(tmp_path)
-    assert {path.name for path in tmp_path.glob("*.py")} == {"modeling_skipgram.py", "pretrained.py", "word_ids.py"}
+    assert {path.stem for path in tmp_path.glob("*.py")} == {
+        "modeling_skipgram",
+        "pretrained",
+        "saved_format",
+        "splitter",
+        "word_ids",
+    }
     assert json.loads((tmp_path / "config.json").read_text())["auto_map"] == {
         "AutoConfig": "modeling_skipgram.SkipGramConfig",
         "AutoModel": "modeling_skipgram.SkipGramModel",

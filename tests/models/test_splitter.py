@@ -39,7 +39,8 @@ def test_words_without_spaces_between_them_are_split(words):
         "|A HEADLINE\r\n|The story\n\n|and more",
         "|This line was wrapped by an editor at a fixed width, in New\nYork, and\ngoes on.",
         "|李明去了。|他很高兴！」|好",
-        "|A headline that is of some length, in Oslo\n|The story under it is one long line, which no editor has wrapped at all.",
+        "|A headline that is of some length, in Oslo\n|The story under it is one long line, "
+        "which no editor has wrapped at all.",
         "|We met the former chancellor Angela\nMerkel",
         "|" + "\r|".join(["Oslo"] * 20),
         "  \n",

@@ -91,7 +91,7 @@ def test_the_cache_is_bounded_and_changes_no_result(tiny):
 
 def test_a_tagger_is_a_snapshot_and_calibration_reaches_its_model(trained_folder, tmp_path):
     tagger, rows = Tagger.from_pretrained(trained_folder), load_tagged("sample")["validation"][:]
-    temperature = tagger.calibrate(rows["tokens"], [["O"] * len(words) for words in rows["tokens"]])
+    temperature = tagger.calibrate(rows["tokens"], [tags[::-1] for tags in rows["tags"]])
     expected = tagger("We flew to Riga.")
     for part in (tagger.model, tagger.tokenizer):
         part.save_pretrained(tmp_path)
@@ -103,7 +103,10 @@ def test_a_tagger_is_a_snapshot_and_calibration_reaches_its_model(trained_folder
 def test_scores_that_lie_far_apart_still_give_probabilities(tiny):
     model, tokenizer = tiny()
     model.classifier.weight.data *= 300
-    scores = [score for _, score in Tagger(model, tokenizer).find_spans([["Ida", "flew", "to", "Riga"]])[0]]
+    tagger, words = Tagger(model, tokenizer, precision="float32"), ["Ida", "flew", "to", "Riga"]
+    expected = model(**tokenizer([words], is_split_into_words=True, return_tensors="pt")).logits[0].exp().amax(1)
+    assert tagger.confidences([[], words])[1] == pytest.approx(expected.tolist(), abs=1e-3)
+    scores = [score for _, score in tagger.find_spans([words])[0]]
     assert scores and all(0.5 < score <= 1 for score in scores)
 
 
@@ -179,3 +182,19 @@ def test_a_recall_bias_that_is_not_finite_is_refused(tagger, bias):
     for tag in (tagger, tagger.tag_words, tagger.find_spans):
         with pytest.raises(InputError, match="finite"):
             tag([], recall_bias=bias)
+
+
+def test_raising_a_types_bias_never_lowers_the_number_of_its_words(tagger):
+    sentences = load_tagged("sample")["test"][:]["tokens"]
+    counts = [
+        sum(tag.endswith("PER") for tags in tagger.tag_words(sentences, recall_bias={"PER": bias}) for tag in tags)
+        for bias in (-4, -1, 0, 1, 2, 4, 8)
+    ]
+    assert counts == sorted(counts) and counts[0] < counts[2] < counts[-1]
+
+
+@pytest.mark.parametrize("dtype", [object, "string"])
+def test_a_missing_value_in_a_column_of_texts_has_no_entities(tagger, dtype):
+    frame = pandas.DataFrame({"text": pandas.Series(["We flew to Riga.", None, float("nan"), pandas.NA], dtype=dtype)})
+    frame["entities"] = tagger(frame["text"])
+    assert list(map(len, frame["entities"])) == list(map(len, frame["text"].map(tagger))) == [1, 0, 0, 0]

@@ -270,7 +270,7 @@ class ColumnParser:
         if widths[1] > 2 * widths[width]:
             line = next(line for line, row in rows.items() if len(row) == 1)
             error = self._error(line, f"expected a word and a tag with a tab or a space between, not {line[:60]!r}")
-            raise NotColumnsError(*error.args, has_one_column=not width)
+            raise NotColumnsError(error.args[0], has_one_column=not width)
         if len(widths) > 5 and 2 * widths[width] < len(rows) and not self._splitter.has_tabs:
             error = self._error(next(iter(rows)), "looks like plain text, but each line needs one word and its tag")
             raise NotColumnsError(*error.args)

@@ -109,7 +109,7 @@ def _in_characters(record: SpanRecord, pattern: str, length: Callable[[str], int
         positions.append(match.start() + surplus[-1])
         surplus.append(surplus[-1] + length(match[0]) - len(match[0]))
     return [
-        CharSpan(*(max(0, at - surplus[bisect_left(positions, at)]) for at in span[:2]), *span[2:])  # type: ignore[arg-type]
+        CharSpan(*(max(0, at - surplus[bisect_left(positions, at)]) for at in span[:2]), *span[2:])  # type: ignore[arg-type, call-arg]
         for span in record.spans
     ]
 

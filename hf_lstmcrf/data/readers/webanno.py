@@ -39,7 +39,8 @@ def read_webanno(name: str, lines: list[str], options: ReadOptions) -> TaggedTex
     # A document without annotations may declare no layer.
     column = titles.index(candidates[0]) + 1 if candidates else None
 
-    parts, length, previous_end, shift = [], 0, 0, 0
+    parts: list[str] = []
+    length, previous_end, shift = 0, 0, 0
     words, sentence_starts, spans = [], [], dict[object, CharSpan]()
     for number, (row, cells) in enumerate(rows):
         word = _unescape(cells[0])
