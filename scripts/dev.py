@@ -4,6 +4,7 @@ demo             train a tagger on the built-in sample, and tag two lines
 test [OPTIONS]   run the tests; other options go to pytest (-n0 runs them in one process)
 test --oldest    run the tests on the oldest supported versions, in an environment of their own
 lint             run ruff and mypy
+installs         follow the light install and the ONNX page, each in an empty environment
 docs             build the manual and the API reference into site/, failing on any warning
 """
 
@@ -60,13 +61,13 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
     )
-    parser.add_argument("task", choices=["demo", "test", "lint", "docs"])
+    parser.add_argument("task", choices=["demo", "test", "lint", "installs", "docs"])
     parser.add_argument("--oldest", action="store_true", help="use the versions in constraints-oldest.txt")
     parser.add_argument("--venv", type=Path, metavar="DIR", help="the environment (default: .venv, or .venv-oldest)")
     args, pytest_options = parser.parse_known_args(arguments)
     if pytest_options and args.task != "test":
         parser.error(f"unrecognized arguments: {' '.join(pytest_options)}")
-    if args.oldest and args.task in ("lint", "docs"):
+    if args.oldest and args.task not in ("test", "demo"):
         parser.error("--oldest is for test and demo")
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("hf-lstmcrf needs Python 3.11 or newer")
@@ -85,6 +86,8 @@ def main(arguments: list[str] | None = None) -> None:
         environment.run("ruff", "check", ".")
         environment.run("ruff", "format", "--check", ".")
         environment.run("mypy")
+    elif args.task == "installs":
+        environment.run("python", "scripts/check_installs.py")
     else:
         environment.run("mkdocs", "build", "--strict")
 

@@ -9,6 +9,7 @@ import shutil
 import sys
 import zipfile
 from contextlib import redirect_stdout
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,9 @@ import torch
 from transformers import Trainer
 
 from hf_lstmcrf import load_tagged
+from hf_lstmcrf.chunks import in_chunks
 from hf_lstmcrf.cli.main import main
+from hf_lstmcrf.models.schemes import find_spans
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *(page for page in sorted(ROOT.glob("docs/*.md")) if page.name != "api.md")]
@@ -31,6 +34,14 @@ STAND_INS = {
     "hf://stanfordnlp/glove/glove.840B.300d.zip": "glove.840B.300d.zip",
 }
 WORDS = ["riga", "coffee", "tea", "man", "king", "woman", "queen", "the"]
+
+
+def doccano_record(rows):
+    """Return some sentences as one annotated document."""
+    words, tags = ([item for row in rows for item in row[key]] for key in ("tokens", "tags"))
+    starts = list(accumulate((len(word) + 1 for word in words), initial=0))
+    spans = [[starts[start], starts[end] - 1, name] for start, end, name in find_spans(tags)]
+    return json.dumps({"text": " ".join(words), "label": spans}) + "\n"
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +59,8 @@ def files(tmp_path_factory, trained_folder, encoders):
     for name, repeats in (("test.conll", 1), ("predictions.txt", 1), ("both.txt", 2)):
         pairs = (zip(row["tokens"], row["tags"], strict=True) for row in rows)
         written[name] = "\n".join("".join(word + f" {tag}" * repeats + "\n" for word, tag in row) for row in pairs)
+    for name, split in (("export.jsonl", "train"), ("held-out.jsonl", "validation")):
+        written[name] = "".join(map(doccano_record, in_chunks(load_tagged("sample")[split], 10, lambda row: 1)))
     for name, content in written.items():
         (folder / name).write_text(content, "utf-8")
     (folder / "corpus.txt.gz").write_bytes(gzip.compress(text.encode()))
@@ -79,6 +92,8 @@ def run_command(line, monkeypatch):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(given))))
         words = words[words.index("|") + 1 :]
     words, target = (words[:-2], words[-1]) if ">" in words else (words, "printed.txt")
+    if words[0] == "cat":
+        return Path(target).write_bytes(b"".join(Path(name).read_bytes() for name in words[1:]))
     assert words[0] == "hf-lstmcrf", line
     with open(target, "w", encoding="utf-8") as file, redirect_stdout(file):
         assert main([*words[1:], *(["--epochs", "1", "--overwrite"] if "train" in words[1:3] else [])]) == 0, line

@@ -53,7 +53,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Row:
-    """A row of the table. `target` is the least speed ratio, or for timings without words the most extra seconds."""
+    """A row of the table. `target` is the least speed ratio."""
 
     work: str
     against: str
@@ -122,7 +122,7 @@ def python_process(*arguments: Any, words: int = 0) -> Callable[[], Timing]:
         process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
         while process.poll() is None:
             peak = max(peak, peak_megabytes(process.pid))
-            time.sleep(0.02)
+            time.sleep(0.005)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, process.args)
         return Timing(time.perf_counter() - start_time, words, torch.get_num_threads(), peak)

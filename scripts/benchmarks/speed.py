@@ -29,7 +29,7 @@ from .harness import Row, Setup
 from .timing import Timing
 
 # Modules of workloads/. Only the chosen ones are imported, so the others' peers need not be installed.
-WORKLOADS = ("tagging", "text", "stock", "training", "crf", "scaling", "start")
+WORKLOADS = ("tagging", "text", "stock", "training", "crf", "scaling", "start", "generic", "features")
 REQUIRED_OPTIONS = {"text": ("text", "peers")}
 
 
@@ -42,12 +42,8 @@ def format_row(row: Row) -> list[str]:
     def figure(side: Timing) -> str:
         return f"{side.speed:,.0f}" if side.words else f"{side.seconds:.2f} s"
 
-    gain = row.ours.speed / row.peer.speed if row.ours.words else row.ours.seconds - row.peer.seconds
-    if row.ours.words:
-        result, target = f"{gain:.2f}x", row.target and f"{row.target:g}x {'met' if gain >= row.target else 'MISSED'}"
-    else:
-        result = f"{gain:+.2f} s"
-        target = row.target and f"+{row.target:g} s {'met' if gain <= row.target else 'MISSED'}"
+    gain = row.ours.speed / row.peer.speed if row.ours.words else row.peer.seconds / row.ours.seconds
+    result, target = f"{gain:.2f}x", row.target and f"{row.target:g}x {'met' if gain >= row.target else 'MISSED'}"
     sides = figure(row.ours), figure(row.peer)
     return [row.work, row.against, *sides, result, target or "", both("{0.threads}"), both("{0.megabytes:,.0f}")]
 

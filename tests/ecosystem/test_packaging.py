@@ -64,3 +64,8 @@ def test_the_wheel_holds_every_file_of_the_package_and_the_command(tmp_path):
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == files
         (entry_points,) = (name for name in wheel.namelist() if name.endswith("entry_points.txt"))
         assert b"hf-lstmcrf = hf_lstmcrf.cli.main:main" in wheel.read(entry_points)
+
+
+def test_the_light_requirements_are_among_the_dependencies():
+    lines = [line for line in (ROOT / "requirements-light.txt").read_text("utf-8").splitlines() if line[0] != "#"]
+    assert set(map(Requirement, lines)) < set(REQUIRED)

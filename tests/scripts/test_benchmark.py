@@ -44,20 +44,41 @@ def run_speed(run_benchmark, trained_folder, tmp_path, monkeypatch):
 
 
 def test_a_quick_run_gives_every_row_that_needs_no_other_environment(run_speed, trained_folder):
-    output = run_speed("--bert", str(trained_folder))
+    output = run_speed(
+        "--bert", str(trained_folder), "--only", "tagging", "text", "stock", "training", "crf", "scaling", "start"
+    )
     rows = [[cell.strip() for cell in line.split("│")[1:-1]] for line in output.splitlines() if "│" in line]
     assert {row[0] for row in rows} == {
         *(f"Train, {way}" for way in ("default recipe", "stock Trainer and collator", "classic model")),
-        *(f"Tagger.tag_words{way}" for way in ("", ", one thread", ", classic model")),
+        *(f"Tagger.tag_words{way}" for way in ("", ", one thread", ", classic model", ", float32")),
+        *(
+            f"Tagger.tag_words, {way}"
+            for way in ("one sentence a call", "32 sentences a call", "a process's first call")
+        ),
         *(f"CRF {work} (3, 7, 5)" for work in ("loss with gradient", "decode")),
-        *("ONNX", "ONNX, the documented snippet", "Stock pipeline", "Trainer.predict", "tag, one line"),
+        *("ONNX", "ONNX, the documented snippet", "Stock pipeline", "Trainer.predict", "tag, one line", "--help"),
         *("One text of 10,000 words", "One sentence of 1,000 words"),
     }
     for row in rows:
         ours, peer, result = (float(cell.strip("xs").replace(",", "")) for cell in row[2:5])
-        assert result == pytest.approx(ours / peer if row[4].endswith("x") else ours - peer, rel=0.02, abs=0.02)
+        assert result == pytest.approx(peer / ours if row[2].endswith("s") else ours / peer, rel=0.1, abs=0.02)
     scores = re.search(r"F1 is ([\d.]+)% .* python-crfsuite's ([\d.]+)%", output).groups()
     assert min(map(float, scores)) > 20 and "differs from Tagger in 0 of" in output
+
+
+def test_every_feature_is_timed_at_two_sizes(run_speed):
+    assert run_speed("--only", "features").count("a tenth of it") == 7
+
+
+def test_active_learning_gives_random_choice_more_words(run_benchmark, tmp_path):
+    data = load_tagged("sample")
+    for name, split in {**data, "train": data["train"].take(40)}.items():
+        split.to_json(tmp_path / f"{name}.jsonl")
+    output = run_benchmark("active-learning", tmp_path, "sample", "--count=20", "--rounds=1", "--seeds=0", "--epochs=1")
+    start, suggested, by_added, by_all = (
+        int(n.replace(",", "")) for n in re.findall(r"Mean, .*: ([\d,]+) words", output)
+    )
+    assert 0 < suggested - start <= 0.65 * (by_added - start) and suggested <= 0.65 * by_all
 
 
 def test_the_committed_plot_matches_the_results_table(run_benchmark, tmp_path):

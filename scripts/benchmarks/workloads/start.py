@@ -1,5 +1,6 @@
 """A whole process that tags one line, against one that only imports torch and transformers' model class."""
 
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,9 +20,11 @@ def rows(setup: Setup) -> Iterator[Row]:
         runners = {
             "tag": tag_command(setup, Path(folder, "line.txt")),
             "imports": python_process("-c", "import torch; from transformers import PreTrainedModel"),
+            "help": python_process(Path(sys.executable).with_name("hf-lstmcrf"), "--help"),
             "onnx": python_process("-c", snippet),
         }
         runners["tag"]()  # the first run of an install compiles the kernels
         timings = interleaved_medians("Start-up", runners, 2 * setup.repeats - 1)
-    yield Row("tag, one line", "the imports", timings["tag"], timings["imports"], 1)
+    yield Row("tag, one line", "the imports", timings["tag"], timings["imports"], 3)
+    yield Row("--help", "the imports", timings["help"], timings["imports"], 10)
     yield Row("ONNX, the documented snippet", "the imports", timings["onnx"], timings["imports"])

@@ -40,11 +40,20 @@ class OnnxTagger:
         return [[self.labels[tag] for tag in predictions[index] if tag >= 0] for index in range(len(order))]
 
 
-def time_tagging(load: Callable[[], Any], setup: Setup, **options: Any) -> Timing:
+def time_tagging(
+    load: Callable[[], Any], setup: Setup, call_size: int = 0, warm: bool = True, **options: Any
+) -> Timing:
+    """Time the test split in calls of `call_size` sentences, or in one, after as many training sentences if `warm`."""
     tagger, sentences = load(), setup.test["tokens"]
-    warm_up = setup.train["tokens"][: len(sentences)]
-    tagger.tag_words(warm_up, **({"documents": setup.train["document_id"][: len(warm_up)]} if options else {}))
-    return Timing(time_call(tagger.tag_words, sentences, **options), count_words(sentences))
+
+    def tag(sentences: list, **options: Any) -> None:
+        for start in range(0, len(sentences), size := call_size or len(sentences)):
+            tagger.tag_words(sentences[start : start + size], **options)
+
+    if warm:
+        warm_up = setup.train["tokens"][: len(sentences)]
+        tag(warm_up, **({"documents": setup.train["document_id"][: len(warm_up)]} if options else {}))
+    return Timing(time_call(tag, sentences, **options), count_words(sentences))
 
 
 def rows(setup: Setup) -> Iterator[Row]:
@@ -56,11 +65,14 @@ def rows(setup: Setup) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         export_onnx(setup, f"{folder}/onnx")
         save_classic(setup, f"{folder}/classic")
-        load_onnx = partial(OnnxTagger, f"{folder}/onnx", tagger.model.config.label_names)
+        load_onnx = partial(OnnxTagger, f"{folder}/onnx", tagger.labels)
         runners = {
             "all": in_new_process(time_tagging, ours, setup),
             "crfsuite": in_new_process(time_tagging, peer, setup, threads=1),
             "one": in_new_process(time_tagging, ours, setup, threads=1),
+            "first": in_new_process(time_tagging, ours, setup, warm=False),
+            "float32": in_new_process(time_tagging, partial(ours, precision="float32"), setup, threads=1),
+            **{size: in_new_process(time_tagging, ours, setup, size, threads=1) for size in (1, 32)},
             **(
                 {"context": in_new_process(time_tagging, ours, setup, documents=documents)}
                 if tagger.uses_context(documents)
@@ -72,16 +84,22 @@ def rows(setup: Setup) -> Iterator[Row]:
         }
         # These runs are short, so a stable median needs more of them.
         timings = interleaved_medians("Tagging", runners, 2 * setup.repeats - 1)
-        by_sentence, from_onnx = tagger.tag_words(sentences), load_onnx().tag_words(sentences)
+        exact, from_onnx = ours(precision="float32").tag_words(sentences), load_onnx().tag_words(sentences)
 
-    predictions = by_sentence, tagger.tag_words(sentences, documents=documents), peer().tag_words(sentences)
+    by_document = tagger.tag_words(sentences, documents=documents)
+    predictions = tagger.tag_words(sentences), exact, by_document, peer().tag_words(sentences)
     scores = (TaggingMetric().compute(predictions=tags, references=setup.test["tags"])["f1"] for tags in predictions)
-    differing = sum(tags != onnx_tags for tags, onnx_tags in zip(by_sentence, from_onnx, strict=True))
-    note = "Tagging: F1 is {:.2%} by sentence and {:.2%} by document, and python-crfsuite's {:.2%}.".format(*scores)
+    differing = sum(tags != onnx_tags for tags, onnx_tags in zip(exact, from_onnx, strict=True))
+    note = "Tagging: F1 is {:.2%} by sentence ({:.2%} in float32), {:.2%} by document, and python-crfsuite's {:.2%}."
+    note = note.format(*scores)
     note += f" ONNX differs from Tagger in {differing} of {len(sentences):,} sentences."
     for work, runner, target in (
-        ("Tagger.tag_words", "all", 2),
-        ("Tagger.tag_words, one thread", "one", None),
+        ("Tagger.tag_words, one sentence a call", 1, 1.25),
+        ("Tagger.tag_words, 32 sentences a call", 32, 2.5),
+        ("Tagger.tag_words, one thread", "one", 3),
+        ("Tagger.tag_words", "all", 5),
+        ("Tagger.tag_words, a process's first call", "first", None),
+        ("Tagger.tag_words, float32", "float32", None),
         ("Tagger.tag_words, with documents", "context", None),
         ("ONNX", "onnx", None),
     ):

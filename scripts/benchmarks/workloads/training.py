@@ -5,6 +5,7 @@ that were made beforehand. Neither includes the set-up before the first epoch, v
 """
 
 import copy
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -152,14 +153,17 @@ def rows(setup: Setup) -> Iterator[Row]:
     runners = {variant: in_new_process(time_ours, setup, epoch, variant) for variant in ("default", "stock", "classic")}
     runners["plain torch"] = in_new_process(time_plain, setup, epoch, True)
     runners["plain torch, frozen table"] = in_new_process(time_plain, setup, epoch, False)
-    if setup.peers:  # its batches are random, so a part of an epoch has the speed of the whole
+    if setup.peers and subprocess.run([setup.peers, "-c", "import flair"], capture_output=True).returncode == 0:
+        # Its batches are random, so a part of an epoch has the speed of the whole
         tokens, tags = (column[:3000] for column in epoch.values())
         runners["flair"] = in_peer_environment(
             setup, "peer_flair", tokens=tokens, spans=list(map(find_spans, tags)), warm_up=64
         )
     timings = interleaved_medians("Training", runners, setup.repeats)
 
-    note = f"Training: epochs of {count_words(epoch['tokens']):,} words on {setup.device}; flair needs --peers."
+    note = (
+        f"Training: epochs of {count_words(epoch['tokens']):,} words on {setup.device}; flair needs to be in --peers."
+    )
     note += "\nPlain torch has two layers, batches of 32, float32 and dense Adam. Ours multiplies in int16 on x86, and"
     note += " updates only the used rows of the classic table. The default recipe has one layer and larger batches."
     for work, ours, peer, target in (
