@@ -40,7 +40,8 @@ def score_model(
 
     Returns:
         The scores of `score_tags`, and `context`: "document" if `documents` could change a tag, else "sentence".
-        With `probabilities`, also `calibration_error`. If the model found other types, `types` names the scored ones.
+        Unless `probabilities` is "none", also `calibration_error`. If the model predicted entity types that `gold`
+        lacks, `types` lists those that were scored.
 
     Raises:
         InputError: If the gold tags do not fit the sentences or the model's kind of tags.
@@ -59,7 +60,7 @@ def compare_model(
     recall_bias: RecallBias = 0.0,
     probabilities: Probabilities = "none",
 ) -> Comparison:
-    """Do the work of `score_model`, and return the spans behind the scores.
+    """Tag sentences, and return a `Comparison` of the gold and the predicted spans.
 
     Args:
         tagger: A `Tagger`, or any other object with `tag_words`. Only a `Tagger` has context and probabilities.
@@ -69,10 +70,11 @@ def compare_model(
         strict: Whether to discard spans that are ill-formed in their scheme.
         scheme: The gold tags' scheme, by default inferred.
         recall_bias: As for `Tagger.tag_words`.
-        probabilities: "predicted" adds a forward-backward pass, and "all" a second run of the model.
+        probabilities: Which spans get probabilities: "none", "predicted" (one more forward-backward pass), or
+            "all" (the gold spans too, for which the model runs twice).
 
     Returns:
-        Both sides' tags and spans, with the context that was used and the probabilities that were asked for.
+        The gold and predicted tags and spans, with the context that was used and the probabilities that were asked for.
 
     Raises:
         InputError: If the gold tags do not fit, or `recall_bias` is given for a model that is not a `Tagger`.

@@ -16,7 +16,7 @@ from ..models.ops import full_precision, to_array
 from ..models.word_ids import PIECE_WIDTH, VECTOR_RMS
 from . import input_kernels, lstm_kernels
 from .compiler import HAS_INT16
-from .matrix_kernels import matmul, multiply_rows, pack_right
+from .matrix_kernels import matmul, multiply_in_parallel, pack_right
 from .threads import count_threads, parallel_map
 
 # Rows that make a thread worth its start.
@@ -224,7 +224,7 @@ class _QuantizedLinear(nn.Module):
         self.weight = linear.weight  # some models read it directly
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs = multiply_rows(to_array(inputs).reshape(-1, inputs.shape[-1]), self.packed)
+        outputs = multiply_in_parallel(to_array(inputs).reshape(-1, inputs.shape[-1]), self.packed)
         result = torch.from_numpy(outputs).view(*inputs.shape[:-1], -1)
         return result if self.bias is None else result.add_(self.bias)
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .compiler import LANES, inline, kernel
-from .matrix_kernels import aligned_zeros, gemm, load_lanes, new_left_factor, quantize_rows_int16
+from .matrix_kernels import aligned_zeros, gemm, load_lanes, allocate_left_operand, quantize_rows_int16
 from .simd import maximum, minimum, store_masked
 
 # Sequences that step together: enough to reuse each weight, few enough to stay in the cache.
@@ -80,7 +80,7 @@ def forward(
         previous_hidden: `(rows, hidden)`, likewise: the hidden state before each step.
     """
     size, outputs, save, batch_size = len(bias) // 4, len(head[1]), len(gates) > 0, min(_BATCH_SIZE, len(order))
-    hidden, pairs, left, quantized = new_left_factor(batch_size, size, weight_hh)
+    hidden, pairs, left, quantized = allocate_left_operand(batch_size, size, weight_hh)
     cell, recurrent = aligned_zeros(batch_size, size), aligned_zeros(batch_size, 4 * size)
     results, width = aligned_zeros(batch_size, outputs) if outputs else hidden, out.shape[1] // 2
     stride = projected.shape[1]
@@ -91,7 +91,7 @@ def forward(
             while _length(offsets, batch[active - 1]) <= step:
                 active -= 1
             if step:
-                gemm(left, active, weight_hh, recurrent)
+                gemm(left, active, weight_hh, recurrent, step % 2 == 1)
             for b in range(active):
                 row = _row(offsets, batch[b], step, direction)
                 terms = projected, index[row] * stride + direction * (stride - 4 * size), bias, recurrent, b * 4 * size
@@ -120,7 +120,7 @@ def forward(
             if quantized:
                 quantize_rows_int16(hidden, active, pairs, left[3])
             if outputs:
-                gemm(left, active, head, results)
+                gemm(left, active, head, results, np.bool_(False))
             for b in range(active):
                 to = (2 * _row(offsets, batch[b], step, direction) + direction) * width
                 for j in range(0, width, LANES):
@@ -184,7 +184,7 @@ def backward(
         grad_gates: `(rows, 4 * hidden)`, filled with the gradient of the gates' pre-activations.
     """
     size, batch_size = cells.shape[1], min(_BATCH_SIZE, len(order))
-    grad_step, pairs, left, quantized = new_left_factor(batch_size, 4 * size, weight_hh)
+    grad_step, pairs, left, quantized = allocate_left_operand(batch_size, 4 * size, weight_hh)
     grad_hidden, grad_cell = aligned_zeros(batch_size, size), aligned_zeros(batch_size, size)
     for first in range(0, len(order), _BATCH_SIZE):
         batch, active = order[first : first + _BATCH_SIZE], 0
@@ -217,7 +217,7 @@ def backward(
             if step:
                 if quantized:
                     quantize_rows_int16(grad_step, active, pairs, left[3])
-                gemm(left, active, weight_hh, grad_hidden)
+                gemm(left, active, weight_hh, grad_hidden, step % 2 == 1)
 
 
 @kernel

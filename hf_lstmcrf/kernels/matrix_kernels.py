@@ -2,7 +2,7 @@
 
 To quantize, each row of the left operand and each column of the right one is scaled to a fixed norm and rounded. By
 the Cauchy-Schwarz inequality no int32 sum can then overflow, and no row's result depends on another row. Each int32
-holds a pair of int16 values: one from each half of its row or column.
+packs the elements `k` and `k + ceil(depth / 2)` of a row or column as two int16 values. `depth` is the inner dimension.
 
 `gemm` takes its operands in these forms:
 
@@ -11,6 +11,7 @@ holds a pair of int16 values: one from each half of its row or column.
 - `right` is `(panels, scales)` from `pack_right`, with `scales` `(columns,)`.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -57,15 +58,16 @@ def matmul(left: Array, right: Array, quantized: bool, out: Array | None = None)
     packed = pack_right(right, quantized)
     for first in range(0, len(left), _CHUNK_ROWS):
         chunk = left[first : first + _CHUNK_ROWS]
-        gemm(_as_left(chunk, quantized), len(chunk), packed, out[first:])
+        gemm(_as_left(chunk, quantized), len(chunk), packed, out[first:], False)
     return out
 
 
-def multiply_rows(values: Array, right: tuple) -> Array:
-    """Return `values @ right`, for `right` from `pack_right`, on several threads if there are many rows."""
+def multiply_in_parallel(values: Array, right: tuple) -> Array:
+    """Return `values` `(rows, depth)` times `right` from `pack_right`, with many rows split across threads."""
     out, threads = np.empty((len(values), len(right[1])), np.float32), count_threads(len(values), 200)
     bounds = [len(values) * thread // threads for thread in range(threads + 1)]
-    parallel_map(lambda at: multiply_packed(values[bounds[at] : bounds[at + 1]], right, out[bounds[at] :]), threads)
+    shards = [slice(start, end) for start, end in pairwise(bounds)]
+    parallel_map(lambda thread: multiply_packed(values[shards[thread]], right, out[shards[thread]]), threads)
     return out
 
 
@@ -108,7 +110,7 @@ def aligned_zeros(rows: int, columns: int) -> Array:
 
 @inline
 def load_lanes(array: Array, index: int, count: int) -> Any:
-    """Return one register of the elements from the flat `index` on. Lanes from `count` on are zero."""
+    """Load `LANES` elements from the flat `index` on, with all but the first `count` set to zero."""
     return load_masked(array, index, LANES, count)
 
 
@@ -205,7 +207,7 @@ def _make_microkernel(width: int) -> Any:
         depth, count = panels.shape[1], len(column_scales) - column
         scales, panel = load_masked(column_scales, column, width, count), column * depth
         while row < end:
-            # Rows go six, two or one at a time. Of five, the last is computed twice.
+            # Take 6 rows at a time, then 2, then 1. With 5 left, the 6-row loop computes the last row twice.
             second, sixth = min(row + 1, end - 1), min(row + 5, end - 1)
             a = b = c = d = e = f = splat(flat.dtype.type(0), width)
             if end - row > 4:
@@ -241,29 +243,35 @@ _multiply_wide_panel, _multiply_narrow_panel = _make_microkernel(_PANEL_WIDTH), 
 
 
 @kernel
-def gemm(left: tuple, rows: int, right: tuple, out: Array) -> None:
-    """Write the first `rows` rows of `left @ right` into `out` `(rows or more, columns)`. Callers check the shapes."""
+def gemm(left: tuple, rows: int, right: tuple, out: Array, backwards: bool) -> None:
+    """Write the first `rows` rows of `left @ right` into `out` `(rows or more, columns)`. Callers check the shapes.
+
+    `backwards` changes only the order of the panels. If repeated products alternate it, each starts with the panels
+    that the last one left in the L1 cache.
+    """
     columns = len(right[1])
+    wide_panels = (columns + LANES - 1) // _PANEL_WIDTH
     for first in range(0, rows, _BLOCK_ROWS):
-        end, column = min(first + _BLOCK_ROWS, rows), 0
-        while column < columns:
-            width = _panel_width(column, columns)
-            if width == _PANEL_WIDTH:
-                _multiply_wide_panel(left, first, end, right, column, out)
-            else:
-                _multiply_narrow_panel(left, first, end, right, column, out)
-            column += width
+        end = min(first + _BLOCK_ROWS, rows)
+        for index in range(wide_panels):
+            panel = wide_panels - 1 - index if backwards else index
+            _multiply_wide_panel(left, first, end, right, panel * _PANEL_WIDTH, out)
+        for column in range(wide_panels * _PANEL_WIDTH, columns, LANES):
+            _multiply_narrow_panel(left, first, end, right, column, out)
 
 
 @kernel
-def new_left_factor(rows: int, depth: int, right: tuple) -> tuple:
-    """Allocate the left factor of a product with the packed matrix `right`.
+def allocate_left_operand(rows: int, depth: int, right: tuple) -> tuple:
+    """Allocate the buffers for the left operand of a product with the packed matrix `right`.
 
-    Returns float32 zeros `(rows, depth)`, the buffer for their quantized form, the `left` of `gemm` that reads the
-    one or the other, and whether `right` is quantized.
+    Returns:
+        values: The float32 input buffer `(rows, depth)`, zeroed.
+        pairs: The int32 buffer `(rows, ceil(depth / 2))` for `quantize_rows_int16`.
+        left: The operand for `gemm`: a view of `pairs` if `right` is quantized, and else of `values`.
+        quantized: Whether it is.
     """
     values, scales, panels = aligned_zeros(rows, depth), np.ones(rows, np.float32), right[0]
-    quantized = panels.dtype.type(0.5) == 0
+    quantized = panels.dtype.type(0.5) == 0  # an integer type truncates
     pairs = aligned_zeros(rows, panels.shape[1]) if quantized else values
     left = pairs.ravel().view(panels.dtype), np.int64(1), panels.shape[1], scales
     return values, pairs.view(np.int32), left, quantized
@@ -272,7 +280,7 @@ def new_left_factor(rows: int, depth: int, right: tuple) -> tuple:
 @kernel
 def multiply_packed(values: Array, right: tuple, out: Array) -> None:
     """Write `values @ right` into `out` `(rows, columns)`, for `right` from `pack_right`. Callers check the shapes."""
-    block, pairs, left, quantized = new_left_factor(min(len(values), _BLOCK_ROWS), values.shape[1], right)
+    block, pairs, left, quantized = allocate_left_operand(min(len(values), _BLOCK_ROWS), values.shape[1], right)
     for first in range(0, len(values), _BLOCK_ROWS):
         rows = min(_BLOCK_ROWS, len(values) - first)
         if quantized:
@@ -281,4 +289,4 @@ def multiply_packed(values: Array, right: tuple, out: Array) -> None:
             for row in range(rows):
                 for k in range(values.shape[1]):
                     block[row, k] = values[first + row, k]
-        gemm(left, rows, right, out[first:])
+        gemm(left, rows, right, out[first:], np.bool_(False))

@@ -15,7 +15,7 @@ from huggingface_hub import HfApi, try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers import PreTrainedConfig, PreTrainedModel
 
-from .saved_format import FORMAT_VERSION, HUB_OPTIONS, check_format, check_model_path, check_spelling, tokenizer_stamp
+from .saved_format import FORMAT_VERSION, HUB_OPTIONS, check_format, check_model_path, check_key_typos, tokenizer_stamp
 
 _PUSH_OPTIONS = ("repo_id", "tokenizer", "commit_message", "private", "token", "revision", "create_pr")
 
@@ -29,7 +29,7 @@ class VersionedConfig(PreTrainedConfig):
         check_format(str(kwargs.get("model_type", self.model_type)), self.model_type, self.format_version)
         self.format_version = FORMAT_VERSION  # each format so far only adds to the one before
         settings = {field.name for field in fields(self)} - {field.name for field in fields(PreTrainedConfig)}
-        check_spelling(kwargs, settings)
+        check_key_typos(kwargs, settings)
         super().__post_init__(**kwargs)
 
 

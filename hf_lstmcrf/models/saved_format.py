@@ -20,10 +20,10 @@ DEFAULTS: dict[str, Any] = {
     "vocab_size": 2,
     "vector_size": 300,
     "train_vectors": False,
-    "subword_sources": 0,
-    "num_pieces": 0,
-    "piece_size": 0,
-    "learned_words": 2,
+    "subword_sources": 0,  # the number of subword tokenizers
+    "num_pieces": 0,  # the rows of the subword embedding
+    "piece_size": 0,  # its dimension
+    "learned_words": 2,  # the rows of the trainable word embedding
     "learned_size": 16,
     "char_size": 32,
     "char_filters": 64,
@@ -97,15 +97,15 @@ def check_format(model_type: str, expected_type: str, version: int) -> None:
         )
 
 
-def check_spelling(keys: Iterable[str], settings: Collection[str]) -> None:
-    """Raise `ValueError` for a key that is nearly one of the `settings`. Stock tools add other keys of their own."""
+def check_key_typos(keys: Iterable[str], settings: Collection[str]) -> None:
+    """Raise `ValueError` for a key that looks like a typo of one in `settings`. transformers adds other keys."""
     for key in keys:
         if key not in settings and (matches := get_close_matches(key, settings, n=1, cutoff=0.85)):
             raise ValueError(f"the config has no setting {key!r}; did you mean {matches[0]!r}?")
 
 
 def check_model_path(name: str | PathLike, subfolder: str) -> None:
-    """Raise `OSError` with the real cause where transformers would report a bad repository id or a missing key."""
+    """Raise a clear `OSError` unless `name` is a folder with a config.json, or has the form of a Hub id."""
     path = Path(name)
     if path.is_dir() and not (path / subfolder / "config.json").exists():
         raise OSError(f"{name} is not a model's folder: it has no config.json")

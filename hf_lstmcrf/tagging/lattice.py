@@ -9,7 +9,7 @@ import numpy as np
 from ..data.tags import known_spans, touches_unknown
 from ..kernels.crf_kernels import find_structure, posteriors, run_in_parallel
 from ..kernels.decoding_kernels import n_best, path_spans, viterbi
-from ..kernels.matrix_kernels import multiply_rows, pack_right
+from ..kernels.matrix_kernels import multiply_in_parallel, pack_right
 from ..messages import InputError
 from ..models.batch import context_features
 from ..models.schemes import (
@@ -125,8 +125,8 @@ class Lattice:
         assert head.context is not None
         marginals = self._probabilities(_NO_PATH, 1.0)[0]
         rows, features = context_features(marginals, head.states, keys, np.diff(self.offsets), documents)
-        hidden = np.maximum(multiply_rows(features, head.context[0]) + head.context_biases[0], 0)
-        self.emissions[rows] += multiply_rows(hidden, head.context[1]) + head.context_biases[1]
+        hidden = np.maximum(multiply_in_parallel(features, head.context[0]) + head.context_biases[0], 0)
+        self.emissions[rows] += multiply_in_parallel(hidden, head.context[1]) + head.context_biases[1]
 
     def check(self, tags: PartialTags) -> None:
         """Raise `InputError` unless `tags` has one name or None for each word."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..kernels.input_kernels import project_words
 from ..kernels.lstm_kernels import add_directions, infer
-from ..kernels.matrix_kernels import multiply_packed, multiply_rows, pack_right
+from ..kernels.matrix_kernels import multiply_packed, multiply_in_parallel, pack_right
 from ..kernels.threads import count_threads, parallel_map, split_sequences
 from ..models.batch import PackedBatch, context_keys
 from ..models.word_ids import CHAR_WIDTH, NUM_CHAR_IDS, NUM_SHAPES, PIECE_WIDTH, UNK_ID, VECTOR_RMS, encode_words
@@ -109,7 +109,7 @@ class CpuRuntime:
         keys = context_keys(cache.char_ids[index].astype(np.int64)) if with_keys else None
         for layer in range(1, len(self._layers)):
             states = self._run_layer(projected, index, self._layers[layer - 1], offsets, self._size)
-            projected, index = multiply_rows(states, self._weights_ih[layer]), np.arange(len(index))
+            projected, index = multiply_in_parallel(states, self._weights_ih[layer]), np.arange(len(index))
         out = self._run_layer(projected, index, self._layers[-1], offsets, len(self._bias))
         return add_directions(out, self._bias), offsets, keys
 

@@ -23,7 +23,7 @@ from ..models.saved_format import (
     check_format,
     check_model_path,
     check_setting,
-    check_spelling,
+    check_key_typos,
     tokenizer_stamp,
 )
 from ..models.word_ids import (
@@ -45,15 +45,15 @@ _DTYPES = {"I8": "i1", "F16": "<f2", "BF16": "<u2", "F32": "<f4", "F64": "<f8"}
 
 @dataclass
 class Snapshot:
-    """All that a tagger's results depend on. Nothing changes it, except that `calibrate` sets the temperature.
+    """A tagger's config, weights and tokenizers. It is read-only, except that `calibrate` sets the temperature.
 
     Attributes:
         config: As in config.json, with every default filled in.
         weights: By their names in the model. Frozen tables are int8, and all else is float32.
         tokenizer: The vocabulary and the word pattern.
         tokenizer_config: As in tokenizer_config.json.
-        subword_tokenizers: Those of any subword vectors.
-        source: As `model.source`, with the stamp of the tokenizer there, if the snapshot was read from files.
+        subword_tokenizers: One for each source of subword vectors.
+        source: `((folder or Hub id, Hub options), tokenizer_stamp)` if it was read from files, and else None.
     """
 
     config: dict[str, Any]
@@ -64,8 +64,8 @@ class Snapshot:
     source: tuple[tuple[str, dict[str, Any]], Any] | None = None
 
     @classmethod
-    def of(cls, model: Any, tokenizer: Any) -> Self:
-        """Copy a model's present weights. Raise `ValueError` if its head or its tokenizer does not fit."""
+    def from_model(cls, model: Any, tokenizer: Any) -> Self:
+        """Copy a model's weights. Raise `ValueError` if its head does not fit its labels, or the tokenizer is another's."""
         model.check_tokenizer(tokenizer)
         config = model.config.to_diff_dict() | {"id2label": dict(enumerate(model.config.label_names))}
         config |= {"temperature": model.temperature, "trained_labels": model.states.names[: model.config.num_labels]}
@@ -91,13 +91,13 @@ class Snapshot:
         version = config.get("format_version", FORMAT_VERSION)
         check_setting("format_version", version)
         check_format(model_type, MODEL_TYPE, version)
-        check_spelling(config, DEFAULTS)
+        check_key_typos(config, DEFAULTS)
         for key, value in config.items():
             check_setting(key, value)
         config = DEFAULTS | config
 
         weights = _read_weights(name, locate)
-        shapes, expected = {key: array.shape for key, array in weights.items()}, _shapes(config)
+        shapes, expected = {key: array.shape for key, array in weights.items()}, _expected_shapes(config)
         if wrong := sorted(key for key in shapes.keys() | expected.keys() if shapes.get(key) != expected.get(key)):
             raise OSError(f"{name}: these weights are missing or do not fit the config: {', '.join(wrong)}")
         with _reading(name, "a tokenizer file"):
@@ -166,7 +166,10 @@ def no_progress_bars() -> Iterator[None]:
 
 
 def _open_source(name: str | PathLike, options: dict[str, Any]) -> tuple[Callable[[str], Path], Any]:
-    """Return a function from a file's name to its local path, and the source with a Hub revision pinned."""
+    """Return `(locate, (folder or Hub id, options))`, with a Hub revision pinned to its commit hash.
+
+    `locate(file name)` returns a local path, and downloads the file if needed.
+    """
     subfolder = options.get("subfolder") or ""
     check_model_path(name, subfolder)
     pinned = {key: options[key] for key in ("cache_dir", "revision", "subfolder") if options.get(key)}
@@ -180,17 +183,19 @@ def _open_source(name: str | PathLike, options: dict[str, Any]) -> tuple[Callabl
     @cache
     def download(file: str) -> Path:
         try:
-            return Path(hf_hub_download(str(name), file, tqdm_class=partial(_silent, tqdm), **options | pinned))  # type: ignore[call-overload]
+            return Path(hf_hub_download(str(name), file, tqdm_class=partial(_disabled_bar, tqdm), **options | pinned))  # type: ignore[call-overload]
         except Exception as error:  # the client lets its HTTP library's own errors through
             kind = FileNotFoundError if isinstance(error, EntryNotFoundError) else OSError
             cause = " ".join(str(error).split())
             raise kind(f"{name}: no such folder, and it did not load from the Hub: {cause}") from error
 
+    # The Hub's cache keeps a file under snapshots/<commit hash>/<subfolder>/.
     pinned["revision"] = download("config.json").parents[len(Path(subfolder).parts)].name
     return download, (name, pinned)
 
 
-def _silent(bar: Any, *args: Any, name: str | None = None, **options: Any) -> Any:
+def _disabled_bar(bar: Any, *args: Any, name: str | None = None, **options: Any) -> Any:
+    """Return a progress bar that shows nothing. The Hub client passes a `name`, which tqdm does not accept."""
     return bar(*args, **options | {"disable": True})
 
 
@@ -206,7 +211,7 @@ def _reading(name: object, file: str) -> Iterator[None]:
 
 
 def _read_weights(name: object, locate: Callable[[str], Path]) -> dict[str, np.ndarray]:
-    """Return the weights of one file or of shards. They are in memory, so the files may then change."""
+    """Load the weights, sharded or not, without mmap, so that later changes to the files do not affect them."""
     try:
         files = [locate(_WEIGHTS_NAME).resolve(strict=True)]
     except FileNotFoundError:
@@ -233,9 +238,10 @@ def _to_array(dtype: str, shape: list[int], data: bytearray) -> np.ndarray:
     return np.require(array, np.int8 if dtype == "I8" else np.float32, ["ALIGNED", "WRITEABLE"])
 
 
-def _shapes(config: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
+def _expected_shapes(config: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
     """Return the shape of each weight that a config calls for. The kernels do not check bounds."""
-    size, states, filters = config["hidden_size"], 2 * len(config["id2label"] or ()), config["char_filters"]
+    size, filters = config["hidden_size"], config["char_filters"]
+    states = 2 * len(config["id2label"] or ())  # room for each label and its closing state, as in `States`
     shapes = {
         "encoder.vectors.weight": (config["vocab_size"], config["vector_size"]),
         "classifier.weight": (states, 2 * size),
@@ -255,7 +261,7 @@ def _shapes(config: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
         shapes["encoder.characters.shapes.weight"] = NUM_SHAPES, SHAPE_SIZE
     inputs = config["vector_size"] + config["subword_sources"] * config["piece_size"] + config["learned_size"]
     inputs += filters + SHAPE_SIZE * bool(filters)
-    for layer in range(min(config["num_hidden_layers"], 1000)):
+    for layer in range(min(config["num_hidden_layers"], 1000)):  # the cap keeps a corrupt config from exhausting memory
         columns = {"weight_ih": (2 * size if layer else inputs,), "weight_hh": (size,), "bias_ih": (), "bias_hh": ()}
         for kind, width in columns.items():
             names = (f"encoder.layers.{layer}.{kind}_l0{suffix}" for suffix in ("", "_reverse"))

@@ -78,7 +78,7 @@ class Tagger:
         self, model: "LstmCrfForTokenClassification", tokenizer: "LstmCrfTokenizer", *, precision: str = "int16"
     ) -> None:
         try:
-            snapshot = Snapshot.of(model.eval(), tokenizer)
+            snapshot = Snapshot.from_model(model.eval(), tokenizer)
         except ValueError as error:
             raise InputError(str(error)) from error
         vars(self).update(model=model, tokenizer=tokenizer)
@@ -138,7 +138,7 @@ class Tagger:
                 with no_progress_bars():
                     model = LstmCrfForTokenClassification.from_pretrained(name, **hub_options).to(device)
                 vars(tagger).update(model=model, tokenizer=LstmCrfTokenizer.from_pretrained(name, **hub_options))
-                snapshot = Snapshot.of(model, tagger.tokenizer)
+                snapshot = Snapshot.from_model(model, tagger.tokenizer)
             if any(array.dtype != np.int8 and np.isnan(array).any() for array in snapshot.weights.values()):
                 raise ValueError("the weights hold NaN, as after a training run that diverged")
         except ValueError as error:  # models/ is remote code, and so cannot raise InputError itself

@@ -20,12 +20,12 @@ from ..models.schemes import marks_spans
 logger = get_logger(__name__)
 
 AVERAGE_NAME = "average.safetensors"
-# The average starts after this share of the steps, and then takes every so many steps.
+# Averaging starts after this share of the steps, and then samples the weights at this interval of steps.
 _AVERAGE_START, _AVERAGE_INTERVAL = 0.4, 10
 
 
 def metric_name(model: Any) -> str:
-    """Return what `f1` stands for in messages: for plain tags it holds the accuracy."""
+    """Return the display name of `f1`: "agreement" without gold labels, "F1" for span labels, else "accuracy"."""
     if has_only_pseudo_labels(model):
         return "agreement"
     return "F1" if marks_spans(model.config.label_names) else "accuracy"
@@ -38,20 +38,20 @@ class WeightAveraging(TrainerCallback):
         self.model, self.means, self.count = model, dict[str, torch.Tensor](), 0
 
     def load(self, checkpoint: Path) -> None:
-        """Go on from the mean that a checkpoint holds."""
+        """Restore the averaged weights and their sample count from a checkpoint."""
         self.means = {name: mean.clone() for name, mean in load_file(checkpoint / AVERAGE_NAME).items()}
         self.count = int(self.means.pop("count"))
 
     @torch.no_grad()
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        """Add the present weights to the mean, if it is time to."""
+        """Update the running average every `_AVERAGE_INTERVAL` steps, once averaging has started."""
         if state.global_step % _AVERAGE_INTERVAL == 0 and state.global_step > _AVERAGE_START * state.max_steps:
             self.count += 1
             for name, weight in self.model.named_parameters():
                 self.means[name] = self.means.get(name, weight).to(weight).lerp(weight, 1 / self.count)
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        """Add the mean to the checkpoint. It appears whole or not at all."""
+        """Save the averaged weights in the checkpoint, atomically."""
         if args.should_save:
             file = Path(args.output_dir, f"{PREFIX_CHECKPOINT_DIR}-{state.global_step}", AVERAGE_NAME)
             save_file({**self.means, "count": torch.tensor(self.count)}, file.with_suffix(".part"))
@@ -70,7 +70,7 @@ class SparseEmbeddingUpdates(TrainerCallback):
     """Runs AdamW on only those rows of a trainable embedding that a step has used.
 
     It takes the embedding's gradients away from the optimizer, but keeps the moments in the optimizer's state, so
-    that checkpoints hold them. With any other optimizer than AdamW it does nothing.
+    that checkpoints hold them. It does nothing unless the optimizer is AdamW without AMSGrad.
     """
 
     def __init__(self, embedding: nn.Embedding) -> None:
@@ -131,7 +131,7 @@ class TimeEstimate:
 
 
 class ProgressOnStderr(TrainerCallback):
-    """A bar of steps in a terminal, and a log line an epoch. Trainer's own reporting prints to standard output."""
+    """Shows a progress bar on stderr, and logs one line an evaluation. Trainer's own reporting prints to stdout."""
 
     def __init__(self, stage: str = "Training") -> None:
         self.stage = stage
