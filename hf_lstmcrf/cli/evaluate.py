@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..messages import InputError, get_logger
-from .options import DATA_HELP, add_data_options, add_tagging_options, load_tagger, parse_names, read_options
+from .options import DATA_HELP, add_data_options, add_tagging_options, load_tagger, read_options, read_types
 
 logger = get_logger(__name__)
 
@@ -26,8 +26,7 @@ def add_command(commands: Any) -> None:
     parser.add_argument("--split", metavar="NAME", help="the split to score (default: test, else validation)")
     parser.add_argument("--strict", action="store_true", help="count only spans that are well-formed in their scheme")
     parser.add_argument("--json", action="store_true", help="print JSON, with scores as fractions")
-    parser.add_argument("--types", metavar="A,B", type=parse_names, help="score only these entity types")
-    add_tagging_options(parser)
+    add_tagging_options(parser, "score only these entity types")
     text = "also write every error as a line of JSON"
     parser.add_argument("--errors", metavar="FILE", type=lambda name: Path(name).expanduser(), help=text)
     text = "also write an HTML page, with confidence intervals, calibration and the errors in context"
@@ -56,6 +55,7 @@ def run(args: Namespace) -> None:
             check_output_path(getattr(args, option), option)
     common = {"options": read_options(args), "split": args.split, "strict": args.strict, "train_data": args.train_data}
     model = None if has_predictions else _load_model(args)
+    types, recall_bias = (args.types, 0.0) if model is None else read_types(args, model.labels)
     if model is None:
         evaluation = evaluate_predictions(
             path, args.data, predicted_column=args.predicted_column, predicted_scheme=args.predicted_scheme, **common
@@ -65,19 +65,19 @@ def run(args: Namespace) -> None:
             model,
             args.data,
             use_context=not args.no_context,
-            recall_bias=args.recall_bias,
+            recall_bias=recall_bias,
             probabilities="all" if args.report or args.errors else "predicted",
             **common,
         )
-    if args.types:
-        evaluation = evaluation.only(args.types, types_of(model.labels) if model else ())
+    if types:
+        evaluation = evaluation.only(types, types_of(model.labels) if model else ())
     elif unlabelled := ", ".join(sorted(evaluation.comparison.unlabelled_types)):
         logger.warning(f"The data has no entity of these types, so all that are found are errors: {unlabelled}")
         logger.warning("If it was not labelled for them, name its own types with --types")
     if args.errors:
         write_errors(args.errors, evaluation)
     if args.report:
-        write_report(args.report, evaluation, system=args.model, recall_bias=args.recall_bias)
+        write_report(args.report, evaluation, system=args.model, recall_bias=recall_bias)
     if args.json:
         print(json.dumps(evaluation.scores, indent=2))
     else:

@@ -1,13 +1,17 @@
 """Options that several commands share: how to read tagged data, to push a model and to run a tagger."""
 
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from ..data.tagged import ReadOptions
+from ..messages import InputError, get_logger
 
 if TYPE_CHECKING:
     from ..tagging.tagger import Tagger
+
+logger = get_logger(__name__)
 
 DATA_HELP = "a file, a folder of splits, a data set on the Hub, conll2003 or sample"
 
@@ -57,7 +61,7 @@ def add_push_options(parser: ArgumentParser) -> None:
     parser.add_argument("--public", action="store_true", help="let it be public: its vocabulary holds your words")
 
 
-def parse_names(value: str) -> list[str]:
+def _parse_names(value: str) -> list[str]:
     """Return the names in a list such as `PER,LOC`."""
     if not all(names := [name.strip() for name in value.split(",")]):
         raise ArgumentTypeError(f"expected names with commas between them, not {value!r}")
@@ -82,14 +86,40 @@ class _MergeBiases(Action):
         args.recall_bias = args.recall_bias | value if args.recall_bias else value
 
 
-def add_tagging_options(parser: ArgumentParser) -> None:
+def add_tagging_options(parser: ArgumentParser, types_help: str) -> None:
     """Add the options of the commands that decode tags."""
     text = "above 0 finds more entities, and below 0 fewer but surer ones; try 1 or -1, or by type PER=2,LOC=1"
     parser.add_argument(
         "--recall-bias", metavar="X", type=_parse_recall_bias, action=_MergeBiases, default=0.0, help=text
     )
+    parser.add_argument("--types", metavar="A,B", type=_parse_names, action="extend", help=types_help)
     parser.add_argument("--no-context", action="store_true", help="tag sentence by sentence, even in documents")
     add_device_options(parser)
+
+
+def read_types(args: Namespace, labels: Sequence[str]) -> tuple[list[str] | None, Any]:
+    """Return `--types` and `--recall-bias`, with each name in the case that the model's `labels` give it.
+
+    With `--types`, one number is the bias of those types alone: other types would take their words away.
+    """
+    from ..models.schemes import marks_spans, types_of
+
+    known = types_of(labels)
+    spellings = {name.casefold(): name for name in known}
+
+    def respell(name: str) -> str:
+        return name if name in known else spellings.get(name.casefold(), name)
+
+    types, bias = args.types and list(map(respell, args.types)), args.recall_bias
+    if types and not marks_spans(labels):
+        raise InputError("--types chooses among entity types, but the model has plain tags")
+    if isinstance(bias, dict):
+        bias = {respell(name): value for name, value in bias.items()}
+        if types and (rivals := [name for name, value in bias.items() if value > 0 and name not in types]):
+            logger.warning(f"--recall-bias {rivals[0]} takes words away from the types of --types")
+    elif types and bias:
+        bias = {name: bias for name in types if name in known}
+    return types, bias
 
 
 def add_device_options(parser: ArgumentParser) -> None:

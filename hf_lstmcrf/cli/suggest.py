@@ -48,5 +48,7 @@ def run(args: Namespace) -> None:
     if not suggestions:
         raise InputError(f"{args.file}: has no sentence to suggest")
     if len(suggestions) < args.count:
-        logger.warning(f"The text has only {len(suggestions):,} sentences that are new and differ from each other")
+        logger.warning(
+            f"Only {len(suggestions):,} of {args.count:,}: the other sentences are excluded or near-duplicates"
+        )
     sys.stdout.write(format_suggestions(suggestions, args.format))

@@ -6,7 +6,7 @@ from argparse import Namespace
 from typing import Any
 
 from ..messages import InputError
-from .options import add_input_options, add_tagging_options, load_tagger, parse_names
+from .options import add_input_options, add_tagging_options, load_tagger, read_types
 
 
 def add_command(commands: Any) -> None:
@@ -20,10 +20,9 @@ def add_command(commands: Any) -> None:
         "default: text (highlighted) in a terminal, else jsonl or conll; redacted replaces entities by their type"
     )
     parser.add_argument("--format", choices=("text", "jsonl", "conll", "html", "redacted"), help=help_text)
-    parser.add_argument("--types", metavar="A,B", type=parse_names, help="report, or redact, only these entity types")
     help_text = "the JSON field to add (default: entities, or predicted_tags for a list of words)"
     parser.add_argument("--output-field", metavar="NAME", help=help_text)
-    add_tagging_options(parser)
+    add_tagging_options(parser, "report, or redact, only these entity types")
     add_input_options(parser)
     parser.set_defaults(run=run)
 
@@ -37,13 +36,17 @@ def run(args: Namespace) -> None:
 
     if args.output_field in ("text", "tokens"):
         raise InputError(f"--output-field {args.output_field} would hide the input: choose another name")
+    adds_output = args.format in (None, "jsonl", "conll")
+    if args.output_field and not adds_output:
+        raise InputError(f"--format {args.format} adds no field, so it takes no --output-field")
     tagger = load_tagger(args)
     gc.freeze()  # otherwise a fifth of the time goes on scanning the objects of numba and the tokenizer for garbage
     out, console = sys.stdout, Console()
-    fields = streams.FieldNames(args.text_field, args.output_field, adds_output=args.format in (None, "jsonl", "conll"))
+    fields = streams.FieldNames(args.text_field, args.output_field, adds_output)
     colour = console.color_system is not None and not console.no_color
     context = tagger.has_context and not args.no_context
-    formatter = OutputFormatter(tagger, fields, context, args.recall_bias, args.types, out.isatty(), colour)
+    types, recall_bias = read_types(args, tagger.labels)
+    formatter = OutputFormatter(tagger, fields, context, recall_bias, types, out.isatty(), colour)
 
     # In a terminal the results show the progress themselves, and a bar would be drawn among them.
     with streams.open_items(args.file, args.input, args.encoding, fields, progress=not out.isatty()) as source:

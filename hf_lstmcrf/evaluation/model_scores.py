@@ -1,6 +1,6 @@
 """Scoring a model on tagged sentences. Training, model cards and `evaluate` all go through this module."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Protocol
 
@@ -27,6 +27,8 @@ def score_model(
     sentences: Sequence[Sequence[str]],
     gold: TagLists,
     documents: Sequence[Hashable] | None = None,
+    *,
+    rare_types: Iterable[str] = (),
     **options: Any,
 ) -> dict[str, Any]:
     """Tag sentences and score the result, on the entity types that the gold tags have.
@@ -36,6 +38,7 @@ def score_model(
         sentences: One list of words per sentence.
         gold: Their gold tags. None is an unknown tag.
         documents: Each sentence's document id, for a `Tagger` with document context.
+        rare_types: Types to score even if `gold` has none, as it may lack them by chance.
         options: The keyword arguments of `compare_model`.
 
     Returns:
@@ -46,7 +49,7 @@ def score_model(
     Raises:
         InputError: If the gold tags do not fit the sentences or the model's kind of tags.
     """
-    return compare_model(tagger, sentences, gold, documents, **options).only_labelled().scores()
+    return compare_model(tagger, sentences, gold, documents, **options).only_labelled(rare_types).scores()
 
 
 def compare_model(

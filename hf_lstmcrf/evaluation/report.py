@@ -51,7 +51,7 @@ _TEMPLATES.filters |= {"number": "{:,}".format, "percent": lambda fraction: f"{1
 
 def check_output_path(path: Path, option: str) -> None:
     """Raise `InputError` unless `--report` or `--errors` can write to `path`. It replaces only its own kind of file."""
-    if path.is_dir() or not path.parent.is_dir():
+    if path.is_dir() or str(path) == "-" or not path.parent.is_dir():
         raise InputError(f"{path}: --{option} needs the name of a file in a folder that exists")
     if path.is_file():
         opening, kind = _OUTPUTS[option]

@@ -108,9 +108,10 @@ class Comparison:
             types=sorted(wanted.values()),
         )
 
-    def only_labelled(self) -> Self:
-        """Return the comparison without the `unlabelled_types`, whose entities may well be right."""
-        return self.only(self.gold_types) if self.unlabelled_types else self
+    def only_labelled(self, rare_types: Iterable[str] = ()) -> Self:
+        """Leave out the `unlabelled_types`, whose entities may be right, unless they are known to be just rare."""
+        labelled = {*self.gold_types, *rare_types}
+        return self.only(labelled) if self.unlabelled_types - labelled else self
 
     @property
     def correct_spans(self) -> list[set[Span]]:

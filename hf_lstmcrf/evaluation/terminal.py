@@ -62,9 +62,13 @@ def describe_mode(scores: Mapping[str, Any]) -> str:
     counted = "Entities as conlleval counts them"
     if scores["mode"] == "strict":
         counted = "Entities in strict mode (gold as {gold}, predictions as {predicted})".format_map(scores["schemes"])
-    if "types" in scores:
-        counted += f", only {', '.join(scores['types'])}"
+    counted += describe_types(scores)
     return f"{counted}, tagged {describe_context(scores)}" if "context" in scores else counted
+
+
+def describe_types(scores: Mapping[str, Any]) -> str:
+    """Return a phrase to append to a score's name, if not all entity types were scored."""
+    return f", only {', '.join(scores['types'])}" if "types" in scores else ""
 
 
 def describe_context(scores: Mapping[str, Any]) -> str:

@@ -26,14 +26,14 @@ _NAME_EXAMPLES = {
     "ที่ และ ใน ของ การ": "นางสาวมาลี ใจดี จากบริษัทนอร์วิก เดินทางไปเชียงใหม่เมื่อวันจันทร์",
 }
 _ENGLISH = next(iter(_NAME_EXAMPLES))
-# English sentences for other types, each under a pattern for the types' names.
+_NAME_TYPES = "per pers person name loc location gpe city country org organization organisation company corporation"
+# English sentences for other types, each under the words that the types' names may have.
 _DOMAIN_EXAMPLES = {
-    r"drug|dos[ae]|disease|chemical|medic|symptom": "She took 200 mg of ibuprofen twice a day for her migraine.",
-    r"actor|director|genre": "what 1998 comedy starring ida lindqvist is about a lost sailor",
-    r"cuisine|restaurant|dish": "find a cheap thai restaurant near the harbour that is open late",
-    r"product|brand": "I swapped my old Nokia phone for a pair of Adidas trainers.",
+    "drug dose dosage disease chemical medication symptom": "She took 200 mg of ibuprofen twice a day for her migraine.",
+    "actor director genre plot": "what 1998 comedy starring ida lindqvist is about a lost sailor",
+    "cuisine restaurant dish price hours amenity": "find a cheap thai restaurant near the harbour that is open late",
+    "product brand": "I swapped my old Nokia phone for a pair of Adidas trainers.",
 }
-_NAME_TYPES = re.compile(r"(?i)per(s|$)|loc|org|gpe|name$|city|country|company")
 _FREQUENT_WORDS, _MIN_MARKERS = 150, 3
 
 
@@ -46,8 +46,9 @@ def example_text(labels: Sequence[str], tokenizer: Any) -> str | None:
     language = max(_NAME_EXAMPLES, key=lambda markers: len(frequent.intersection(markers.split())))
     if len(frequent.intersection(language.split())) < _MIN_MARKERS:
         return None
-    types = types_of(labels)
-    if not marks_spans(labels) or any(map(_NAME_TYPES.match, types)):
+    if not marks_spans(labels):
         return _NAME_EXAMPLES[language]
-    domains = _DOMAIN_EXAMPLES.items() if language == _ENGLISH else ()
-    return next((text for pattern, text in domains if re.search(pattern, " ".join(types), re.IGNORECASE)), None)
+    type_words = [set(re.findall("[a-z]+", name.lower())) for name in types_of(labels)]
+    examples = {_NAME_TYPES: _NAME_EXAMPLES[language], **(_DOMAIN_EXAMPLES if language == _ENGLISH else {})}
+    coverage = {text: sum(not words.isdisjoint(key.split()) for words in type_words) for key, text in examples.items()}
+    return max(coverage, key=coverage.__getitem__) if any(coverage.values()) else None

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader
 from transformers.utils import cached_file
 from yaml import YAMLError
 
+from ..evaluation.terminal import describe_types
 from ..messages import escape_controls
 from ..models.configuration_lstmcrf import is_tagger
 from ..sources import name_source
@@ -97,6 +98,11 @@ def record_kept_types(model: Any, types: Sequence[str], corpus: Iterable[Any], w
     model.config.lineage = {**_lineage_of(model), "kept": record}
 
 
+def kept_types(model: Any) -> set[str]:
+    """Return the types that `record_kept_types` recorded."""
+    return set(_lineage_of(model).get("kept", {}).get("types", ()))
+
+
 def _corpus_names(corpus: Iterable[Any]) -> list[str]:
     return [name_source(source)["name"] if isinstance(source, str | PathLike) else "plain text" for source in corpus]
 
@@ -171,7 +177,9 @@ def tagger_card(
         recipe=recipe,
         lineage=lineage,
         is_sample=any(source["kind"] == "sample" for source in sources),
-        is_conll=any(re.fullmatch(r"(?i)(.*/)?conll[-_]?2003", source["name"]) for source in sources),
+        is_conll=any(
+            re.fullmatch(r"(?i)(.*/)?conll[-_]?2003", source["name"]) for source in [*sources, *[base] * bool(base)]
+        ),
     )
 
 
@@ -217,7 +225,7 @@ def _eval_results(split: "SplitSummary") -> list[EvalResult]:
             dataset_name=escape_controls(name),
             dataset_split=escape_controls(split.name),
             metric_type=metric,
-            metric_name=f"{title}, {context}" if split.by_sentence else title,
+            metric_name=escape_controls(title + describe_types(scores) + f", {context}" * bool(split.by_sentence)),
             metric_config=context,  # by which the Hub tells results of one metric apart
             metric_value=round(float(scores[metric]), 4),
         )

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from math import ceil, floor, isfinite, log10
 from typing import Any
@@ -22,6 +23,8 @@ from ..tagging.tagger import Tagger
 
 # With fewer, one entity moves the recall by over five points.
 MIN_ENTITIES = 20
+# A split that should have this many entities of a type, and has none, was not labelled for it.
+_MIN_EXPECTED_ENTITIES = 10
 
 
 def count_support(scores: Mapping[str, Any]) -> int:
@@ -103,9 +106,10 @@ def measure(trainer: Any, name: str, data: Any, source: NamedSource | None, scor
     split.words = sum(map(len, sentences))
     if scored and None not in gold and any(chain.from_iterable(gold)):
         tagger, documents = Tagger(trainer.model, tokenizer), [row.get("document_id") for row in rows]
-        split.scores = score_model(tagger, sentences, gold)
+        score = partial(score_model, tagger, sentences, gold, rare_types=trainer.run_record.rare_types(split.words))
+        split.scores = score()
         if tagger.uses_context(documents):
-            split.scores, split.by_sentence = score_model(tagger, sentences, gold, documents), split.scores
+            split.scores, split.by_sentence = score(documents), split.scores
     return split
 
 
@@ -156,11 +160,17 @@ class RunRecord:
         has_resumed: Whether the run went on from a checkpoint.
         augmentation: The shares `mention_swap`, `recase` and `run_on`, if the data was augmented.
         kept_weights: A phrase for the weights that the run ended with, if they were selected on validation data.
+        type_rates: For each entity type that the training data was labelled for, its entities per word.
     """
 
     has_resumed: bool = False
     augmentation: Any = None
     kept_weights: str | None = None
+    type_rates: dict[str, float] = field(default_factory=dict)
+
+    def rare_types(self, words: int) -> list[str]:
+        """Return the types that a fully labelled split of so many words may well lack."""
+        return [name for name, rate in self.type_rates.items() if rate * words < _MIN_EXPECTED_ENTITIES]
 
 
 def recipe_of(trainer: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .compiler import LANES, inline, kernel
-from .matrix_kernels import aligned_zeros, gemm, load_lanes, allocate_left_operand, quantize_rows_int16
+from .matrix_kernels import aligned_zeros, allocate_left_operand, gemm, load_lanes, quantize_rows_int16
 from .simd import maximum, minimum, store_masked
 
 # Sequences that step together: enough to reuse each weight, few enough to stay in the cache.

@@ -458,9 +458,9 @@ class LstmCrfForTokenClassification(LstmCrfPreTrainedModel):
             document_ids: The sentences of a row with the same id form a document. Training does not read them.
             output_hidden_states: Whether to return the embeddings and each layer's states too.
             piece_ids: `(batch, length, 12 * subword_sources)`, each word's pieces, for a model with subword vectors.
-            **kwargs: `loss_only=True` leaves out the logits, which a training step does not need. `known_labels`
-                says for each sentence, at each of its words, how many of the first labels it was labelled for: its O
-                may stand for any later label.
+            **kwargs: `loss_only=True` leaves out the logits, which a training step does not need.
+                `num_known_labels` `(batch, length)` says for each sentence, at each of its words, how many of the
+                first labels it was labelled for: its O may stand for any later label.
 
         Returns:
             `loss`, the CRF's negative log-likelihood per labelled word, and `logits` `(batch, length, labels)`, the
@@ -483,8 +483,8 @@ class LstmCrfForTokenClassification(LstmCrfPreTrainedModel):
             label_ids = padding.unpad("labels", labels)
             check_label_ids(label_ids, self.config.num_labels)
             label_ids = states.repair(label_ids, layout.offsets)
-            known = kwargs.get("known_labels")
-            known = None if known is None else padding.unpad("known_labels", known)
+            known = kwargs.get("num_known_labels")
+            known = None if known is None else padding.unpad("num_known_labels", known)
             loss = sum(
                 negative_log_likelihood(emissions, chain, sentences, label_ids, state_to_label).sum()
                 for sentences, state_to_label in self._label_groups(layout, known)
@@ -498,14 +498,14 @@ class LstmCrfForTokenClassification(LstmCrfPreTrainedModel):
         hidden_states = self._hidden_states(outputs, batch, padding, output_hidden_states)
         return TokenClassifierOutput(loss=loss, logits=logits, hidden_states=hidden_states)
 
-    def _label_groups(self, layout: Packing, known_labels: np.ndarray | None) -> list[tuple[Packing, np.ndarray]]:
-        """Return the sentences of each value of `known_labels` `(words,)`, with the label that each state has there."""
+    def _label_groups(self, layout: Packing, num_known_labels: np.ndarray | None) -> list[tuple[Packing, np.ndarray]]:
+        """Group the sentences by `num_known_labels` `(words,)`, and return each group with its `state_to_label`."""
         state_to_label = self.states.state_to_label
-        if known_labels is None or not len(known_labels):
+        if num_known_labels is None or not len(num_known_labels):
             return [(layout, state_to_label)]
         groups, outside = [], self.config.label_names.index(OUTSIDE)
-        for count in np.unique(known_labels):
-            rows = np.flatnonzero(known_labels == count)
+        for count in np.unique(num_known_labels):
+            rows = np.flatnonzero(num_known_labels == count)
             sentences = Packing(rows, rows.searchsorted(layout.offsets))
             groups.append((sentences, np.where(state_to_label < count, state_to_label, outside)))
         return groups

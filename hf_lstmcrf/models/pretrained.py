@@ -15,7 +15,7 @@ from huggingface_hub import HfApi, try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers import PreTrainedConfig, PreTrainedModel
 
-from .saved_format import FORMAT_VERSION, HUB_OPTIONS, check_format, check_model_path, check_key_typos, tokenizer_stamp
+from .saved_format import FORMAT_VERSION, HUB_OPTIONS, check_format, check_key_typos, check_model_path, tokenizer_stamp
 
 _PUSH_OPTIONS = ("repo_id", "tokenizer", "commit_message", "private", "token", "revision", "create_pr")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, pairwise
-from math import exp, isfinite
+from math import exp
 
 import numpy as np
 
@@ -30,6 +30,9 @@ from .snapshot import Snapshot
 PartialTags = Sequence[Sequence[str | None]]
 # One value for all entities, or one for each of some types.
 RecallBias = float | Mapping[str, float]
+
+# A larger one would round the scores away in float32.
+_MAX_RECALL_BIAS = 1_000_000
 
 _NO_PATH = np.empty(0, np.int64)
 
@@ -81,13 +84,12 @@ class Head:
         Raises:
             InputError: If a value is not finite, or a type is not the model's.
         """
+        for value in recall_bias.values() if isinstance(recall_bias, Mapping) else [recall_bias]:
+            if not abs(value) <= _MAX_RECALL_BIAS:
+                raise InputError(f"a recall bias must be a finite number of at most {_MAX_RECALL_BIAS:,}, not {value}")
         if not isinstance(recall_bias, Mapping):
-            if not isfinite(recall_bias):
-                raise InputError(f"the recall bias must be a finite number, not {recall_bias}")
             return np.float32(-recall_bias * self.temperature) * (self.state_tags == OUTSIDE) if recall_bias else None
         self.check_types(recall_bias)
-        if not all(map(isfinite, recall_bias.values())):
-            raise InputError(f"the recall bias must be a finite number for each type, not {dict(recall_bias)}")
         return np.array([recall_bias.get(name, 0) * self.temperature for name in self.types], np.float32)  # type: ignore[arg-type]
 
     def check_types(self, types: Iterable[str]) -> None:

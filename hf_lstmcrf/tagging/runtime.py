@@ -9,7 +9,7 @@ import numpy as np
 
 from ..kernels.input_kernels import project_words
 from ..kernels.lstm_kernels import add_directions, infer
-from ..kernels.matrix_kernels import multiply_packed, multiply_in_parallel, pack_right
+from ..kernels.matrix_kernels import multiply_in_parallel, multiply_packed, pack_right
 from ..kernels.threads import count_threads, parallel_map, split_sequences
 from ..models.batch import PackedBatch, context_keys
 from ..models.word_ids import CHAR_WIDTH, NUM_CHAR_IDS, NUM_SHAPES, PIECE_WIDTH, UNK_ID, VECTOR_RMS, encode_words

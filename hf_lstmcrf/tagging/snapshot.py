@@ -21,9 +21,9 @@ from ..models.saved_format import (
     FORMAT_VERSION,
     MODEL_TYPE,
     check_format,
+    check_key_typos,
     check_model_path,
     check_setting,
-    check_key_typos,
     tokenizer_stamp,
 )
 from ..models.word_ids import (
@@ -65,7 +65,7 @@ class Snapshot:
 
     @classmethod
     def from_model(cls, model: Any, tokenizer: Any) -> Self:
-        """Copy a model's weights. Raise `ValueError` if its head does not fit its labels, or the tokenizer is another's."""
+        """Copy a model's weights. Raise `ValueError` if its head or the tokenizer does not match the model."""
         model.check_tokenizer(tokenizer)
         config = model.config.to_diff_dict() | {"id2label": dict(enumerate(model.config.label_names))}
         config |= {"temperature": model.temperature, "trained_labels": model.states.names[: model.config.num_labels]}

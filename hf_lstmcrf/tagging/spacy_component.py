@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from spacy.language import Language
+from spacy.scorer import get_ner_prf
 from spacy.tokens import Doc, Span
+from spacy.training import Example
 from spacy.util import minibatch
 
 from ..messages import InputError
@@ -48,6 +50,10 @@ class SpacyComponent:
         for batch in minibatch(docs, batch_size):
             yield from map(_set_entities, batch, self.tagger([doc.text for doc in batch], **self._options))
 
+    def score(self, examples: Iterable[Example], **_: Any) -> dict[str, Any]:
+        """Return the entity scores for `nlp.evaluate`."""
+        return get_ner_prf(examples)
+
 
 def _set_entities(doc: Doc, entities: list[dict[str, Any]]) -> Doc:
     if not Span.has_extension("score"):  # here, so that it also exists in the workers of `n_process`
@@ -69,6 +75,7 @@ def _set_entities(doc: Doc, entities: list[dict[str, Any]]) -> Doc:
     "hf_lstmcrf",
     default_config={"recall_bias": 0.0, "context": True, "device": "cpu"},
     assigns=["doc.ents", "token.ent_iob", "token.ent_type"],
+    default_score_weights={"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None},
 )
 def make_component(
     nlp: Language, name: str, model: str, recall_bias: float | dict[str, float], context: bool, device: str

@@ -382,7 +382,7 @@ class Tagger:
         if is_plain and len(sentences) + sum(map(len, sentences)) <= size:  # type: ignore[arg-type]
             return [(sentences, None)]  # type: ignore[list-item]  # the usual call, which must not pay for the rest
         rows: Iterable = _require_rows(sentences, "a list of sentences")
-        rows = (_require_rows(row, "a sentence as a list of words") for row in rows)
+        rows = (() if _is_missing(row) else _require_rows(row, "a sentence as a list of words") for row in rows)
         if documents is not None:
             rows, numbers = list(rows), _document_numbers(_require_rows(documents, "a document's id for each sentence"))
             if len(numbers) != len(rows):
@@ -429,7 +429,7 @@ def _document_numbers(documents: Any) -> list[int]:
 
 def _is_missing(value: Any) -> bool:
     """Return whether a value is None, NaN, or pandas' NA or NaT."""
-    return (
+    return type(value) is not list and (
         value is None or type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, Real) and value != value)
     )
 

@@ -1,17 +1,19 @@
 """The output of the `tag` command: tag items, and format them as JSON Lines, columns, HTML or text."""
 
 import json
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import Any
 
 from markupsafe import Markup
 
 from ..kernels.threads import max_threads
-from ..messages import InputError, escape_controls, escape_json
+from ..messages import InputError, escape_controls, escape_json, to_json_line
 from ..models.schemes import OUTSIDE, find_spans, marks_spans, states_of, word_spans
 from .highlight import STYLE, highlight_text, paragraph_html
 from .lattice import RecallBias
@@ -32,6 +34,9 @@ PAGE_END = "</body></html>\n"
 
 # An item, the words of one of its sentences, and a number for their document.
 _ItemSentence = tuple[InputItem, Sequence[str], int]
+
+_HTML_TAG = re.compile(r"""<[A-Za-z](?:"[^"<]*+"|'[^'<]*+'|[^<>"'])*+>""")
+_QUOTED = re.compile(r"""(["']).*?\1""", re.DOTALL)
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -125,15 +130,27 @@ class OutputFormatter:
             yield highlight_text(text, entities, colour=self.colour) + self._end_of(text)
 
     def redacted(self, items: list[InputItem]) -> Iterator[str]:
-        """Yield each item as text with each entity replaced by its type. Other fields may leak, and are left out."""
-        for text, entities in self._texts_with_entities(items):
+        """Yield each item's text with each entity replaced by its type. A record's other fields may leak, and go."""
+        for item, (text, entities) in zip(items, self._texts_with_entities(items), strict=True):
             parts: list[str] = []
             position = 0
-            for entity in entities:
+            for entity in sorted([*entities, *self._entities_in_attributes(text)], key=itemgetter("start")):
                 parts += text[position : entity["start"]], f"[{escape_controls(entity['entity_group'])}]"
-                position = entity["end"]
+                position = max(position, entity["end"])
             redacted = "".join(parts) + text[position:]
-            yield (escape_controls(redacted) if self.in_terminal else redacted) + self._end_of(text)
+            if item.record:
+                yield to_json_line({"text": redacted}) + "\n"
+            else:
+                yield (escape_controls(redacted) if self.in_terminal else redacted) + self._end_of(text)
+
+    def _entities_in_attributes(self, text: str) -> Iterator[dict[str, Any]]:
+        """Yield the entities in the quoted values of HTML tags, which the tagger skips as markup."""
+        if values := [value for tag in _HTML_TAG.finditer(text) for value in _QUOTED.finditer(text, *tag.span())]:
+            for value, entities in zip(
+                values, self._predict([InputItem(value[0][1:-1]) for value in values]), strict=True
+            ):
+                shift = value.start() + 1
+                yield from (entity | {key: entity[key] + shift for key in ("start", "end")} for entity in entities)
 
     def _end_of(self, text: str) -> str:
         return "\n\n" if self.has_paragraphs or "\n" in text else "\n"
@@ -182,7 +199,6 @@ class OutputFormatter:
                 entities = [
                     {"entity_group": entity_type, "start": starts[first], "end": starts[last] - 1}
                     for first, last, entity_type in spans(result)
-                    if self.types is None or entity_type in self.types
                 ]
                 yield item.text, entities
 

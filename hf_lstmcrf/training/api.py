@@ -24,7 +24,7 @@ from ..hub.model_files import PLOT_NAME
 from ..hub.output import claim_output, replacing
 from ..hub.pushing import prepare_repo, push_folder
 from ..hub.run_summary import SplitSummary, measure, plot_training, recipe_of
-from ..messages import InputError, get_logger
+from ..messages import InputError, escape_controls, get_logger
 from ..models.schemes import OUTSIDE, marks_spans
 from ..sources import NamedSource, name_source
 from ..tagging.snapshot import no_progress_bars
@@ -116,6 +116,12 @@ def train_tagger(
 
     with claim_output(output, overwrite, "lstmcrf"), ExitStack() as stack:
         splits, is_held_out = ({}, True) if data is None else _load_splits(data, validation, read_options, recipe.seed)
+        extended = (
+            (base if isinstance(base, Tagger) else Tagger.from_pretrained(base)) if base and keep_labels else None
+        )
+        for name in [name for name in ("validation", "test") if name in splits]:
+            labels = [*label_names(splits["train"]), *(extended.labels if extended else ())]
+            check_labels(splits[name], labels, f"the {name} split")
         repo = prepare_repo(push_to_hub, public, "lstmcrf")
         data_columns = [split[:] for split in splits.values()]
         identity = recipe, augmentation, size, keep_labels, sorted(settings.items()), data_columns
@@ -131,23 +137,21 @@ def train_tagger(
                 closing(Distillation(teacher, corpus, splits, recipe.teacher_words, device, reader))
             )
 
-        rehearsal = None
-        if keep_labels and base:
-            base = base if isinstance(base, Tagger) else Tagger.from_pretrained(base)
-            rehearsal = Rehearsal(base, splits, () if teacher else corpus)  # a teacher's text serves as well
-            recipe = recipe.for_keeping_labels()
+        rehearsal = extended and Rehearsal(extended, splits, () if teacher else corpus)  # a teacher's text serves too
 
         lengths = [*map(len, splits["train"][:]["tokens"] if splits else ())]
         lengths += map(len, distillation.sentences if distillation else ())
         if data is None:
             recipe = replace(recipe, epochs=recipe.epochs or min(40, max(10, _PSEUDO_LABELLED_RUN // sum(lengths))))
-        recipe = recipe.for_data(len(lengths), sum(lengths))
+        recipe = recipe.for_data(len(lengths), sum(lengths), keep_labels)
 
         set_seed(recipe.seed)
         if checkpoint is not None:
             logger.info(f"Resuming from {checkpoint}")
         if base is not None:  # also when resuming, since checkpoints lack the base's document context
-            model, tokenizer = adapt_tagger(base, splits["train"], keep_labels=keep_labels, dropout=recipe.dropout)
+            model, tokenizer = adapt_tagger(
+                extended or base, splits["train"], keep_labels=keep_labels, dropout=recipe.dropout
+            )
         elif checkpoint is not None:
             resumed = Tagger.from_pretrained(checkpoint)
             model, tokenizer = resumed.model, resumed.tokenizer
@@ -191,7 +195,9 @@ def train_tagger(
         remove_checkpoints(folder.parent)
         tagger, last = Tagger.from_pretrained(output, device=device), summaries[-1]
         if print_scores == "brief":
-            print(f"{last.name.capitalize()} {metric_name(model)} {last.scores['f1']:.1%}. The model is in {output}")
+            score = f"{last.name.capitalize()} {metric_name(model)}{terminal.describe_types(last.scores)}"
+            caveat = "" if last.published_scores else f", on {last.shortfall}"
+            print(escape_controls(f"{score}: {last.scores['f1']:.1%}{caveat}. The model is in {output}"))
         elif print_scores and data is not None:
             print(f"Scores on the {last.name} split")
             terminal.print_scores(last.scores)
@@ -271,9 +277,6 @@ def _load_splits(
         raise InputError("every validation tag is unknown; give labelled sentences with --validation")
     if len(labels) < 2:
         raise InputError(f"every training word has the tag {labels.pop()}, so there is nothing to learn")
-    for name in ("validation", "test"):
-        if name in splits:
-            check_labels(splits[name], labels, f"the {name} split")
     return splits, is_held_out
 
 

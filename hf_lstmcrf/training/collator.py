@@ -13,7 +13,7 @@ from ..models.tokenization_lstmcrf import LstmCrfTokenizer
 from ..models.word_ids import pad_words
 
 # A sentence as `load_tagged` returns it: "tokens", "tags" and perhaps "document_id". Rehearsal text also has
-# "known_labels", as in the model's `forward`.
+# "num_known_labels", as in the model's `forward`.
 TaggedRow = Mapping[str, Any]
 
 
@@ -57,8 +57,10 @@ class WordCollator:
         batch = self._encode(list(chain.from_iterable(row["tokens"] for row in rows)))
         if "tags" in rows[0]:
             batch["labels"] = label_ids(rows, self.labels)
-        if any("known_labels" in row for row in rows):
-            batch["known_labels"] = np.repeat([row.get("known_labels", len(self.labels)) for row in rows], lengths)
+        if any("num_known_labels" in row for row in rows):
+            batch["num_known_labels"] = np.repeat(
+                [row.get("num_known_labels", len(self.labels)) for row in rows], lengths
+            )
         if self.flatten:
             batch["position_ids"] = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
             return {name: torch.from_numpy(values[None]) for name, values in batch.items()}

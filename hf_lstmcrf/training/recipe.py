@@ -10,7 +10,6 @@ MAX_WORDS = 120_000
 # From this many training words on, a long run with less regularisation pays. On fewer it only overfits.
 _LARGE_DATA = 150_000
 _WARMUP_SHARE = 0.03
-_KEEPING_LABELS: dict[str, Any] = {"learning_rate": 2e-3, "weight_decay": 0.0, "dropout": DEFAULTS["dropout"]}
 
 
 def _setting(default: Any, description: str, minimum: float = 0, maximum: float = float("inf")) -> Any:
@@ -19,11 +18,16 @@ def _setting(default: Any, description: str, minimum: float = 0, maximum: float 
     return field(default=default, metadata=metadata)
 
 
-def _size_dependent(small: Any, large: Any, description: str, minimum: float = 0, maximum: float = float("inf")) -> Any:
-    """Return a field that is None until `Recipe.for_data` chooses the default for small or for large data."""
-    metadata = _setting(small, description, minimum, maximum).metadata | {"defaults": (small, large)}
-    metadata["help"] = f"{description} (default: {small}, or {large} from {_LARGE_DATA:,} training words)"
-    return field(default=None, metadata=metadata)
+def _run_dependent(defaults: tuple, description: str, minimum: float = 0, maximum: float = float("inf")) -> Any:
+    """Return a field that is None until `Recipe.for_data` chooses among `defaults`.
+
+    They are for small data, for large data and, if there is a third, for `--keep-labels`.
+    """
+    small, large, *keeping = defaults
+    choices = [small, *[f"{large} from {_LARGE_DATA:,} training words"] * (large != small)]
+    choices += [f"{value} with --keep-labels" for value in keeping]
+    metadata = _setting(", or ".join(map(str, choices)), description, minimum, maximum).metadata
+    return field(default=None, metadata=metadata | {"type": type(small), "defaults": defaults})
 
 
 class _Settings:
@@ -50,32 +54,26 @@ class Augmentation(_Settings):
 class Recipe(_Settings):
     """How to optimise. The defaults were chosen on the validation splits of six data sets in three languages."""
 
-    epochs: int = _size_dependent(40, 80, "passes over the training data", minimum=1)
+    epochs: int = _run_dependent((40, 80), "passes over the training data", minimum=1)
     batch_size: int = _setting(0, "sentences a step; 0 takes about 1,200 words, and fewer for small data")
-    learning_rate: float = _setting(6e-3, "AdamW's peak rate, which falls linearly to 0", 1e-9, 1)
-    weight_decay: float = _size_dependent(0.2, 0.12, "AdamW's weight decay")
-    beta2: float = _size_dependent(0.999, 0.98, "AdamW's decay of squared gradients", maximum=0.9999)
-    dropout: float = _size_dependent(0.5, DEFAULTS["dropout"], "dropout around each LSTM layer", maximum=0.99)
+    learning_rate: float = _run_dependent((6e-3, 6e-3, 2e-3), "AdamW's peak rate, which falls linearly to 0", 1e-9, 1)
+    weight_decay: float = _run_dependent((0.2, 0.12, 0.0), "AdamW's weight decay")
+    beta2: float = _run_dependent((0.999, 0.98), "AdamW's decay of squared gradients", maximum=0.9999)
+    dropout: float = _run_dependent((0.5, 0.33, 0.33), "dropout around each LSTM layer", maximum=0.99)
     teacher_words: int = _setting(1_000_000, "words for --teacher to label, the richest in names first; 0 takes all")
     seed: int = _setting(0, "with the same vectors and threads, the same seed gives the same model", maximum=2**32 - 1)
 
-    def for_data(self, sentences: int, words: int) -> Self:
+    def for_data(self, sentences: int, words: int, keep_labels: bool = False) -> Self:
         """Return the recipe with every default filled in for training data of this size."""
         # Small data gets small batches, and so still enough steps.
         words_per_batch = max(100, min(words / 32, 300), min(words / 150, 1200))
         batch_size = self.batch_size or max(1, round(words_per_batch * sentences / max(words, 1)))
-        defaults = {
-            setting.name: setting.metadata["defaults"][words >= _LARGE_DATA]
-            for setting in fields(self)
-            if getattr(self, setting.name) is None
-        }
+        defaults = {}
+        for setting in fields(self):
+            if getattr(self, setting.name) is None:
+                choices = setting.metadata["defaults"]
+                defaults[setting.name] = choices[2 if keep_labels and len(choices) > 2 else words >= _LARGE_DATA]
         return replace(self, batch_size=batch_size, **defaults)
-
-    def for_keeping_labels(self) -> Self:
-        """Return the recipe with the defaults that disturb a trained model's knowledge least."""
-        # `is` tells a float that was left unset from an equal one that the caller chose.
-        unset = {name: value for name, value in _KEEPING_LABELS.items() if getattr(self, name) is getattr(Recipe, name)}
-        return replace(self, **unset)
 
     def optimizer_arguments(self) -> dict[str, Any]:
         """Return the schedule and the optimizer's settings, under their names in `TrainingArguments`."""

@@ -1,8 +1,10 @@
 """transformers' Trainer, adapted to the tagger."""
 
 import copy
+from collections import Counter
 from collections.abc import Sequence, Sized
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +16,12 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from ..data.splits import split_of_name
 from ..evaluation.model_scores import score_model
-from ..hub.cards import record_base
+from ..hub.cards import kept_types, record_base
 from ..hub.publishing import PublishingMixin
 from ..hub.run_summary import RunRecord, count_support, is_large_enough, rows_of, tokenizer_of
 from ..messages import get_logger
 from ..models.configuration_lstmcrf import is_tagger
-from ..models.schemes import OUTSIDE, marks_spans, types_of
+from ..models.schemes import OUTSIDE, join_tag, marks_spans, types_of
 from ..tagging.tagger import Tagger
 from .augmentation import AugmentedDataset
 from .callbacks import SparseEmbeddingUpdates, WeightAveraging, metric_name
@@ -105,7 +107,9 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
             record_base(self.model)
         if self.args.world_size > 1:
             broadcast(list(self.model.buffers()))  # each process may have trained its own frozen vectors
-        documents = documents_to_learn_from(self._rows(self.train_dataset), self.model.config)
+        rows = self._rows(self.train_dataset)
+        documents = documents_to_learn_from(rows, self.model.config)
+        self.run_record.type_rates = _type_rates(rows, self.model)
         inherited_context, validation = self.model.context, self._validation_rows()
         selects = bool(validation and self.args.metric_for_best_model)
         self._has_tiny_validation = selects and not is_large_enough(self._score(validation))
@@ -205,6 +209,7 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
     def _score(self, rows: Sequence[TaggedRow], with_context: bool = False, **options: Any) -> dict[str, Any]:
         sentences, tags, document_ids = _columns(rows)
         tagger = Tagger(self.model, tokenizer_of(self))
+        options["rare_types"] = self.run_record.rare_types(sum(map(len, sentences)))
         return score_model(tagger, sentences, tags, document_ids if with_context else None, **options)
 
     def _choose_weights(self, averaging: WeightAveraging, validation: Sequence[TaggedRow]) -> None:
@@ -281,6 +286,13 @@ def _validation_metric(metric: str, splits: Sequence[str]) -> str:
             return f"eval_{metric}"
     validation = [name for name in splits if split_of_name(name) == "validation"]
     return f"eval_{validation[0]}_{metric}" if validation else metric
+
+
+def _type_rates(rows: Sequence[TaggedRow], model: Any) -> dict[str, float]:
+    """Return the entities per word of each type in `rows`, except for those that a base model supplied."""
+    tags = Counter(chain.from_iterable(row["tags"] for row in rows))
+    types = types_of(model.config.label_names) - kept_types(model)
+    return {name: count / tags.total() for name in types if (count := tags[join_tag("B", name)])}
 
 
 def _standard_error(scores: dict[str, Any]) -> float:

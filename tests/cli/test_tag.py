@@ -258,7 +258,20 @@ def test_redacted_text_differs_from_the_input_only_at_the_entities(tag, tagger):
         assert "flew to [LOC]," in expected and ("[PER]" in expected) == ("PER" in types)
     assert tag("To Riga.\n\nTo Riga.", "--format", "redacted", "--input", "paragraphs").count("\n\n") == 2
     record = json.dumps({"text": "We flew to Riga.", "entities": ["Riga"]})
-    assert tag(record, "--format", "redacted", name="in.jsonl") == "We flew to [LOC].\n"
+    assert tag(record, "--format", "redacted", name="in.jsonl") == '{"text": "We flew to [LOC]."}\n'
+
+
+def test_redaction_leaks_neither_through_its_options_nor_through_markup(tag):
+    text = "Ada Okafor flew to Riga."
+    assert tag(text, "--format", "redacted", "--types", "per", "--types", "LOC") == "[PER] flew to [LOC].\n"
+    by_number, by_type = (
+        tag(text, "--format", "redacted", "--types", "PER", "--recall-bias", x) for x in ("9", "PER=9")
+    )
+    assert by_number == by_type
+    assert (
+        tag(f'<a title="{text}">We flew.</a>', "--format", "redacted")
+        == '<a title="[PER] flew to [LOC].">We flew.</a>\n'
+    )
 
 
 def test_types_filter_every_format(tag):

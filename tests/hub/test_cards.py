@@ -165,7 +165,7 @@ def test_a_type_that_a_split_is_not_labelled_for_is_not_scored(trained_folder, t
     assert tagger.tag_words([words]) == [["B-PER", "I-PER", "O", "O", "B-LOC", "O"]]
     rows = [{"tokens": words, "tags": ["O", "O", "O", "O", "B-LOC", "O"]}] * 20
     card = card_for(tagger.model, tagger.tokenizer, rows, tmp_path)
-    assert set(results(card, "validation").values()) == {1} and "labelled only for LOC" in card.text
+    assert set(results(card, "validation").values()) == {1} and "scored only for LOC" in card.text
 
 
 @pytest.mark.parametrize(
@@ -175,7 +175,7 @@ def test_a_type_that_a_split_is_not_labelled_for_is_not_scored(trained_folder, t
         ("de la el y los", "person", "viajó"),
         ("， 。 年 的", "NAME", "青岛"),
         ("the of and to", "Drug", "ibuprofen"),
-        ("the of and to", "GENE", "your own text"),
+        ("the of and to", "TRANSCRIPTION_FACTOR", "your own text"),
         ("de la el y los", "DRUG", "your own text"),
         ("ja on ei se", "PER", "your own text"),
     ],
@@ -185,3 +185,12 @@ def test_the_example_suits_the_language_and_the_types(tiny, words, entity_type, 
     model.tokenizer = LstmCrfTokenizer.from_words(words.split())
     card = tagger_card(model, "title", [], {})
     assert expected in card and "pip install ." in card
+
+
+def test_a_rare_type_of_the_training_data_is_scored_where_a_split_lacks_it(trained_folder, tmp_path):
+    tagger = Tagger.from_pretrained(trained_folder)
+    rows = [{"tokens": ["Ada", "Okafor", "flew", "to", "Riga", "."], "tags": ["O", "O", "O", "O", "B-LOC", "O"]}] * 20
+    trainer = LstmCrfTrainer(tagger.model, TrainingArguments(tmp_path, use_cpu=True), processing_class=tagger.tokenizer)
+    for rate, precision in ((0.01, 0.5), (0.2, 1)):
+        trainer.run_record.type_rates = {"PER": rate}
+        assert measure(trainer, "validation", rows, None).scores["precision"] == precision

@@ -29,6 +29,11 @@ def test_docs_get_the_taggers_entities_and_scores(nlp, trained_folder, tmp_path)
         assert list(map(entities_of, docs)) == expected
 
 
+def test_evaluate_scores_the_entities(nlp):
+    example = spacy.training.Example.from_dict(nlp.make_doc(TEXTS[0]), {"entities": [(19, 23, "LOC")]})
+    assert nlp.evaluate([example])["ents_p"] == 0.5
+
+
 def test_earlier_entities_are_kept(nlp):
     nlp.add_pipe("entity_ruler", first=True).add_patterns([{"label": "SURNAME", "pattern": "Okafor"}])
     assert [(span.text, span.label_) for span in nlp(TEXTS[0]).ents] == [("Okafor", "SURNAME"), ("Riga", "LOC")]

@@ -92,6 +92,6 @@ def test_labelled_sentences_are_not_suggested_again(run, texts, tmp_path):
 
 def test_too_little_text_is_reported(run):
     output = run(["We flew to Riga.", "we flew to RIGA!", "***"], "--count", 5)
-    assert output.out.count("\n") == 1 and "only 1 sentences" in output.err
+    assert output.out.count("\n") == 1 and "Only 1 of 5" in output.err
     assert "no sentence" in run([""], "--count", 5, status=1).err
     assert "--count must be" in run(["Ida"], "--count", 0, status=1).err

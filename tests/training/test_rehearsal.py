@@ -41,7 +41,7 @@ def test_new_types_are_learned_and_the_old_ones_stay(trained_folder, tmp_path):
     )
     assert after > before - 0.05
     card = (tmp_path / "model" / "README.md").read_text("utf-8")
-    assert "labelled only for DRINK" in card and "It keeps the types LOC" in card and "| validation | 100.00 |" in card
+    assert "scored only for DRINK" in card and "It keeps the types LOC" in card and "| validation | 100.00 |" in card
 
 
 def test_the_data_wins_over_the_base(trained_folder):
@@ -67,7 +67,7 @@ def test_an_o_of_rehearsal_text_may_be_any_later_label(tiny):
 
     # Only O and LOC were known. PER is 3 and 4, and an I-PER needs a B-PER before it.
     paths = [(1, *rest) for rest in product([0, 3, 4], repeat=2) if rest not in ((4, 0), (4, 3), (4, 4), (0, 4))]
-    loss = model(**inputs, labels=torch.tensor([[1, 0, 0]] * 2), known_labels=torch.tensor([[3] * 3, [5] * 3])).loss
+    loss = model(**inputs, labels=torch.tensor([[1, 0, 0]] * 2), num_known_labels=torch.tensor([[3] * 3, [5] * 3])).loss
     assert (-6 * loss).exp().item() == pytest.approx(sum(map(probability, paths)) * probability([1, 0, 0]), rel=1e-3)
 
 
@@ -85,3 +85,14 @@ def test_it_needs_a_base_and_entities(trained_folder, tmp_path):
     with pytest.raises(InputError, match="must have entities"):
         rows = [{"tokens": ["we", f"flew{n}"], "tags": ["PRON", "VERB"]} for n in range(20)]
         train_tagger(rows, tmp_path / "b", base=trained_folder, keep_labels=True)
+
+
+def test_a_stray_label_does_not_erase_an_old_type(trained_folder):
+    base, rows = Tagger.from_pretrained(trained_folder), drinks(20, 0)
+    words = ["We", "flew", "to", "Riga", "."]
+    for labelled, expected in ((1, "B-LOC"), (40, "O")):
+        train = Dataset.from_list(rows + [{"tokens": words, "tags": ["O", "O", "O", "B-LOC", "O"]}] * labelled)
+        merged = Rehearsal(base, {"train": train}, []).add_kept_types([{"tokens": words, "tags": ["O"] * 5}])
+        assert merged[0]["tags"][3] == expected
+    with pytest.raises(InputError, match="only in case"):
+        Rehearsal(base, {"train": Dataset.from_list([{"tokens": ["to", "Riga"], "tags": ["O", "B-loc"]}])}, [])
