@@ -48,7 +48,7 @@ def doccano_record(rows):
 def files(tmp_path_factory, trained_folder, encoders):
     """The files that the snippets name."""
     folder, rows = tmp_path_factory.mktemp("files"), load_tagged("sample")["test"].to_list()
-    text = "".join(f"{' '.join(row['tokens'])}\nNow {' '.join(row['tokens'])}\n" for row in rows) * 3
+    text = "".join(f"{' '.join(row['tokens'])}\nNow {' '.join(row['tokens'])}\n" for row in rows) * 3 + "Bo sailed.\n"
     vectors = "".join(f"{word} {' '.join(map(str, torch.randn(8).tolist()))}\n" for word in WORDS)
     written = {
         "corpus.txt": text,

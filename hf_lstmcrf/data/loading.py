@@ -4,6 +4,7 @@ import gc
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -20,6 +21,7 @@ from .conversion import Converted, convert_tags
 from .hub_datasets import download_dataset, report_dataset_errors
 from .readers.arrow import TABLE_TYPES, read_dataset
 from .readers.formats import read_file
+from .readers.webanno import common_feature
 from .span_splitting import fit_to_spans, split_again
 from .splits import assign_splits, find_splits, split_of_name
 from .splitter_fitting import spaces_of
@@ -106,6 +108,8 @@ def read_splits(
     Texts with spans are split by `splitter`, or else by one that is fitted to the first split that is no test split.
     """
     splits = _read_source(source, options)
+    if feature := common_feature([text for parts in splits.values() for text in parts], options):
+        splits = _read_source(source, replace(options, tag_column=feature))
     if any(text.records for parts in splits.values() for text in parts):
         first = min(splits, key=lambda split: (split != "train", split_of_name(split) == "test"))
         splitter = splitter or fit_to_spans(splits[first])

@@ -111,7 +111,7 @@ def _cover(text: str, words: Offsets, start: int, end: int, join_abbreviations: 
 
 
 def _is_abbreviation(two_words: str, gap: int) -> bool:
-    return not gap and two_words[-1] in ".!?" and two_words[:-1].isalpha() and 2 < len(two_words) <= 10
+    return not gap and two_words[-1] in ".!?" and two_words[:-1].isalpha() and len(two_words) <= 10
 
 
 def strip_offsets(text: str, start: int, end: int) -> tuple[int, int]:

@@ -98,8 +98,11 @@ def find_splits(folder: Path, requested: Mapping[str, str | Sequence[str]] | Non
     entries = _data_entries(folder)
     named = {split: [entry for entry in entries if split_of_name(entry.name) == split] for split in _SPLIT_PATTERNS}
     named = {split: paths for split, paths in named.items() if paths}
-    if not requested and sum(map(len, named.values())) < len(entries) and all(map(_is_document, entries)):
-        return {"train": entries}
+    has_split_files = any(not _is_document(path) for paths in named.values() for path in paths)
+    if not (requested or has_split_files or (folder / "data").is_dir()) and (documents := _documents_in(folder)):
+        by_split = {split: [path for path in documents if split_of_name(path.name) == split] for split in named}
+        is_split = sum(map(len, by_split.values())) == len(documents)
+        return {split: paths for split, paths in by_split.items() if paths} if is_split else {"train": documents}
     if not named and (folder / "data").is_dir():  # as in a Hub repository
         return find_splits(folder / "data", requested)
     if requested:
@@ -122,8 +125,23 @@ def _data_entries(folder: Path) -> list[Path]:
     companions = {entry.with_suffix(".txt") for entry in entries if entry.suffix in (".conllu", ".ann")}
     for entry in entries:
         if entry.name.endswith("seq.in"):
-            companions |= {entry.with_suffix(".out"), entry.with_name(entry.name.removesuffix("seq.in") + "label")}
+            companions |= {entry.with_suffix(".out"), *(other for other in entries if "label" in other.name)}
     return sorted(entries - companions)
+
+
+def _documents_in(folder: Path) -> list[Path]:
+    """Return a folder's brat or WebAnno documents, whatever their names, and warn of its other files."""
+    entries = _data_entries(folder)
+    if not any(map(_is_document, folder.iterdir())):
+        return []
+    # brat nests collections. A nested WebAnno folder would hold one document's versions by several annotators.
+    found = {*filter(_is_document, folder.iterdir()), *folder.rglob("*.ann")}
+    texts = {path: path.with_suffix(".txt") for path in found if not path.name.startswith(".")}
+    documents = [path for path, text in texts.items() if not (text.is_file() and not text.read_bytes().strip())]
+    used = {*documents, *(parent for path in documents for parent in path.parents)}
+    if unused := [entry.name for entry in entries if entry not in used]:
+        logger.warning("%s: not read, as empty or without annotations: %s", folder, list_names(unused))
+    return sorted(documents)
 
 
 def _is_document(entry: Path) -> bool:
@@ -152,7 +170,9 @@ def _split_files(folder: Path, split: str, entries: list[Path]) -> list[Path]:
         raise InputError(f"{folder}: several files could be the {split} split: {names}; {advice}")
     if not entries[0].is_dir():
         return entries
-    if files := _data_entries(entries[0]):
+    if files := _documents_in(entries[0]) or _data_entries(entries[0]):
+        if folders := [file for file in files if file.is_dir()]:
+            raise InputError(f"{folders[0]}: a folder inside a split; move its files up, or name it with --splits")
         return files
     raise InputError(f"{entries[0]}: holds no files")
 

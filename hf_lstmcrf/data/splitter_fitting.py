@@ -36,11 +36,14 @@ _TAKES_NO_SPACE = regex.compile(rf"{_UNSPACED}|[\p{{P}}&&[\p{{East_Asian_Width=W
 _JOINS_PREVIOUS = re.compile(r"[.,;:!?)\]}%…”»]+|['’]\w{1,4}|n['’]t")
 _JOINS_NEXT = re.compile(r"[(\[{$£¿¡“«]|[^\W\d]{1,6}(?<!s)['’]")
 _PREFIX, _SUFFIX = re.compile(r"[^\W\d]{1,6}['’-]"), re.compile(r"['’-][^\W\d]{1,6}")
+_NUMBER, _URL_OR_ADDRESS = re.compile(r"\d+(?:[.,]\d+)*"), re.compile(r"://|^www\.|.@")
 _CLITIC = r"(?i:['’](?:s|re|ve|ll|d|m)|n['’]t)"
 
 _MAX_ABBREVIATIONS = 300
 # A kind of cut is learned if the data has it in this share of its sentences. Rarer cuts are learned word by word.
 _MIN_CUT_SHARE = 1 / 2000
+# In more sentences than this, a single example of a cut may be a slip.
+_FEW_SENTENCES = 500
 # The share of all words that an affix such as d' must have.
 _MIN_AFFIX_SHARE = 1e-4
 # A cut between letters needs this many different words with the same prefix or suffix.
@@ -66,9 +69,9 @@ def fit_splitter(
     if _count(counts, ".") > 0.98 * counts.total():
         return Splitter(CHARACTER_PATTERN)
     unspaced_words = sum(n for word, n in counts.items() if not word.isascii() and _UNSPACED_WORD.match(word))
-    if are_words and unspaced_words > 0.1 * counts.total():
-        pattern = UNSPACED_PATTERN + "| +" * _has_space_words(counts)
-        return Splitter(pattern, _fit_segmenter(_runs(zip(sentences, spaces_of(sentences, spaces), strict=True))))
+    is_unspaced = are_words and unspaced_words > 0.1 * counts.total()
+    if is_unspaced and (cuts := _fit_segmenter(_runs(zip(sentences, spaces_of(sentences, spaces), strict=True)))):
+        return Splitter(UNSPACED_PATTERN + "| +" * _has_space_words(counts), cuts)
     pattern = _fit_pattern(counts, min_abbreviations=1 if known else 2)
     return Splitter(pattern, _affix_cuts(counts) | cuts_for(list(_joined_words(known, pattern)), len(sentences)))
 
@@ -119,7 +122,9 @@ def _fit_pattern(counts: Counter[str], min_abbreviations: int) -> str:
     abbreviations = [
         word
         for word, count in counts.most_common()
-        if count >= min_abbreviations and re.fullmatch(r"[^\W\d_]{2,9}[.!?]", word) and count > counts[word[:-1]]
+        if count >= min_abbreviations
+        and re.fullmatch(r"[^\W\d_]{2,9}[.!?]|[^\W\d_A-Z]\.", word)
+        and count > counts[word[:-1]]
     ]
     has_ordinals = _count(counts, r"\d\d?\.") > max(2, 0.1 * _count(counts, r"\d\d?"))
     return word_pattern(split_clitics, joiners, sorted(abbreviations[:_MAX_ABBREVIATIONS]), has_ordinals)
@@ -173,7 +178,8 @@ def cuts_for(examples: Iterable[tuple[str, int]], num_sentences: int) -> dict[st
     for word, position in examples:
         shapes = [character_shape(character.replace("’", "'")) for character in word[position - 1 : position + 1]]
         script = character_shape(word[position])
-        if word[position:] == "." or shapes == ["0", "0"]:  # no rule may cut every abbreviation, or every number
+        is_in_number = any(match.start() < position < match.end() for match in _NUMBER.finditer(word))
+        if word[position:] == "." or is_in_number or _URL_OR_ADDRESS.search(word):  # no rule may cut all of those
             by_kind[()].add((word, position))
         elif all(map(str.isalpha, shapes)) and shapes != ["a", "A"]:
             is_syllabic = unicodedata.east_asian_width(word[position]) == "W" or _TAKES_NO_SPACE.match(word[position])
@@ -183,7 +189,7 @@ def cuts_for(examples: Iterable[tuple[str, int]], num_sentences: int) -> dict[st
 
     cuts, remaining = {}, set()
     for kind, members in by_kind.items():
-        if len(kind) == 2 and len(members) >= _MIN_CUT_SHARE * num_sentences:
+        if len(kind) == 2 and len(members) >= max(_MIN_CUT_SHARE * num_sentences, 1 + (num_sentences > _FEW_SENTENCES)):
             has_cases = kind != ("a", "A")  # beside a mark or a digit, the case of a letter does not matter
             for before, after in product(*("aA" if shape in ("a", "A") and has_cases else [shape] for shape in kind)):
                 cuts[shape_feature([before], [after])] = 1.0

@@ -29,7 +29,7 @@ _ENGLISH = next(iter(_NAME_EXAMPLES))
 _NAME_TYPES = "per pers person name loc location gpe city country org organization organisation company corporation"
 # English sentences for other types, each under the words that the types' names may have.
 _DOMAIN_EXAMPLES = {
-    "drug dose dosage disease chemical medication symptom": "She took 200 mg of ibuprofen twice a day for her migraine.",
+    "drug dose dosage disease chemical medication symptom": "She took 200 mg of ibuprofen daily for her migraine.",
     "actor director genre plot": "what 1998 comedy starring ida lindqvist is about a lost sailor",
     "cuisine restaurant dish price hours amenity": "find a cheap thai restaurant near the harbour that is open late",
     "product brand": "I swapped my old Nokia phone for a pair of Adidas trainers.",

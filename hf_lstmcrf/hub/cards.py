@@ -178,7 +178,7 @@ def tagger_card(
         lineage=lineage,
         is_sample=any(source["kind"] == "sample" for source in sources),
         is_conll=any(
-            re.fullmatch(r"(?i)(.*/)?conll[-_]?2003", source["name"]) for source in [*sources, *[base] * bool(base)]
+            re.fullmatch(r"(?i)(.*/)?conll[-_]?2003", source["name"]) for source in filter(None, [*sources, base])
         ),
     )
 

@@ -10,17 +10,20 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from wrapt import register_post_import_hook
 
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
-
 _is_forked = False
+# Set once torch is fully imported. While another thread imports it, `sys.modules` has it half made.
+_torch: Any = None
+register_post_import_hook(lambda module: globals().update(_torch=module), "torch")
 
 
 def max_threads() -> int:
     """Return torch's number of threads. Without torch, it is OMP_NUM_THREADS or else the number of usable cores."""
-    if torch := sys.modules.get("torch"):
-        return torch.get_num_threads()
+    if _torch:
+        return _torch.get_num_threads()
     return 1 if _is_forked else _default_threads()
 
 
@@ -62,7 +65,7 @@ def parallel_map(function: Callable[[int], Any], tasks: int, parallel: bool = Tr
     threads = max_threads()
     if tasks == 1 or threads == 1 or not parallel:
         return [function(task) for task in range(tasks)]
-    start_region = _find_openmp() if "torch" in sys.modules else None
+    start_region = _find_openmp() if _torch else None
     if start_region is None:
         return list(_thread_pool(threads).map(function, range(tasks)))
 
@@ -91,8 +94,8 @@ def _reset_after_fork() -> None:
     """Threads do not survive a fork, and a child that waited for them would hang."""
     global _is_forked
     _is_forked = True
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)
+    if _torch:
+        _torch.set_num_threads(1)
     _thread_pool.cache_clear()
 
 

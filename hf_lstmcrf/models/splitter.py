@@ -41,17 +41,22 @@ JOINERS = "-./&'"
 # All other patterns use Python's syntax.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SUPERSCRIPTS = "¹²³⁰⁴-⁹"
-_INLINE_TAGS = "a|abbr|b|cite|code|del|em|font|i|ins|mark|q|s|small|span|strong|u"
+_INLINE_TAGS = (
+    "a|abbr|b|bd[io]|big|cite|code|data|del|dfn|em|font|i|img|ins|kbd|label|mark|nobr|o:p|q|s|samp|small|span|strike|"
+    "strong|time|tt|u|var|wbr"
+)
 _BLOCK_TAGS = r"blockquote|body|br|div|h[1-6r]|head|html|li|ol|p|pre|sub|sup|table|t[dhr]|title|ul"
 _ATTRIBUTE = r"""\s+[\w:-]++(?:=(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++))?"""
 # A hyphen at the end of a line, without its first character.
-LINE_END_HYPHEN = r"(?<=[^\W_].)[ \t]{0,9}(?:\r\n?|\n)[ \t]{0,99}(?=[^\W_])"
+LINE_END_HYPHEN = r"(?<=[^\W_].)[ \t]{0,9}(?:\r\n?|\n)[ \t\f>]{0,99}(?=[^\W_])"
 # It starts with one set of characters, which `re` finds quickly. A lookbehind then says which one it was.
 _MARKUP = re.compile(
-    rf"""[-\xad‐‑<&\x1b*_.\[{_SUPERSCRIPTS}] (?:
+    rf"""[-\xad‐‑¬<>&\x1b*_.\[{_SUPERSCRIPTS}] (?:
         (?<=\.) (?<=[^\W\d_]{{2}}\.) (?=[^\W\d_a-z][^\W\d_A-Z])  # perhaps a missing space: London.Then
-      | (?<=[-\xad‐‑]) {LINE_END_HYPHEN}
+      | (?<=[-\xad‐‑¬]) {LINE_END_HYPHEN}
       | (?<=[‐‑])
+      | (?<=>) (?<![^\n].) [>\ ]*+  # the quoting of a mail
+      | (?<=<) (?i: !doctype [^<>]*+ | style[^<>]*+> [^<]*+ </style) >
       # An unknown name in capitals, as in <IBM> or <Ida Berg>, is text.
       | (?<=<) (?: (?:(?i:{_INLINE_TAGS}|{_BLOCK_TAGS})|[a-z][a-z\d:_-]*+|/[A-Za-z][\w:-]*+) \s*+/?>
                  | [A-Za-z][\w:-]*+ (?=[^<>=]{{1,99}}=) (?:{_ATTRIBUTE})++ \s*+/?> )
@@ -165,14 +170,17 @@ def _replacements(text: str) -> Iterator[tuple[int, int, str]]:
             before, after = text[max(0, start - 99) : start].split()[-1], text[end : end + 99].split()[0]
             if before[-1].islower() and after[:2].istitle() and not _ADDRESS.search(f"{before}.{after}"):
                 yield end, end, " "
-        elif markup[0] in "-\xad‐‑":
+        elif markup[0] in "-\xad‐‑¬":
             # At a line's end, the hyphen of Jean-Luc or of 3-1 is the word's own.
             pair = text[start - 1 : start] + text[end : end + 1]
             is_break = len(markup) > 1 and pair.isalpha() and not (pair[0].islower() and pair[1].isupper())
             yield start, end, "" if is_break or markup[0] == "\xad" else "-"
         elif markup[0] == "<":
-            is_space = markup[1:].lower().lstrip("/").startswith(("br", "sub", "sup"))
-            yield start, end, "" if _INLINE_TAG.match(markup) else " " if is_space else _PARAGRAPH_BREAK
+            name = markup[1:].lower().lstrip("/")
+            if name.startswith(("sub", "sup")) or text.startswith("</a><a", start):
+                yield start, end, " "
+            else:
+                yield start, end, "" if _INLINE_TAG.match(markup) else "\n" if name[:2] == "br" else _PARAGRAPH_BREAK
         elif markup[0] == "&":
             if markup[1] == "#" or markup[1:] in html5:
                 yield start, end, html.unescape(markup)[:1]
@@ -182,7 +190,7 @@ def _replacements(text: str) -> Iterator[tuple[int, int, str]]:
             elif emphasis := _EMPHASIS.match(text, start):
                 emphasis_ends.add(emphasis.end())
                 yield start, end, ""
-        elif markup[0] == "\x1b":
+        elif markup[0] in "\x1b>":
             yield start, end, ""
         elif markup[0] == "[" or not _UNIT_OR_NUMBER.search(text, max(0, start - 2), start):  # a footnote, unlike km²
             yield start, end, " "

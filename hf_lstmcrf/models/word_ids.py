@@ -48,16 +48,17 @@ CUTS_KEY = "word_cuts"
 _MAX_CACHED_WORDS = 100_000
 _PROBE = "aB" + ascii_letters
 
-_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"", "\xad")
-_HYPHENATED = re.compile(f"[-‐‑]{LINE_END_HYPHEN}")
+_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+_PLAIN_SPELLING = str.maketrans("‘’“”", "''\"\"", "\xad") | _LIGATURES
+_HYPHENATED = re.compile(f"[-‐‑¬]{LINE_END_HYPHEN}")
 # A word without any of these has no markup.
 _MARKUP_HINT = re.compile(r"[\n\r;<\x1b‐‑]")
 _DIGIT = re.compile(r"\d")
 
 
 def normalize_word(word: str) -> str:
-    """Return the spelling that the model sees: NFC, with straight quotes and without soft hyphens."""
-    return word if word.isascii() else unicodedata.normalize("NFC", word).translate(_STRAIGHT_QUOTES)
+    """Return the spelling that the model sees: NFC, with straight quotes and without soft hyphens and ligatures."""
+    return word if word.isascii() else unicodedata.normalize("NFC", word).translate(_PLAIN_SPELLING)
 
 
 def fold_word(word: str) -> str:

@@ -131,6 +131,8 @@ class CpuRuntime:
         new_words = list(dict.fromkeys(missing))
         if not new_words:  # another thread has just added them
             return cache
+        if others := [word for word in new_words if not isinstance(word, str)]:
+            raise TypeError(f"expected each word as a str, not {others[0]!r}")
         if (first := cache.reserve(new_words)) is None:
             new_words, first = list(dict.fromkeys(words)), 0
             cache = _WordCache(max(self._capacity, len(new_words)), 8 * self._size)

@@ -74,7 +74,13 @@ class Snapshot:
         weights = {name: (x.float() if x.is_floating_point() else x).numpy().copy() for name, x in tensors.items()}
         settings = {key: getattr(tokenizer, key) for key in ("pad_token", "unk_token", "model_input_names")}
         settings |= {"split_special_tokens": True, CUTS_KEY: tokenizer.splitter.cuts}
-        return cls(DEFAULTS | config, weights, tokenizer.backend_tokenizer, settings, tokenizer.subword_tokenizers)
+        # The vocabulary cannot change, and is shared. Added tokens can, and are copied.
+        original, backend = tokenizer.backend_tokenizer, Tokenizer(tokenizer.backend_tokenizer.model)
+        for part in ("normalizer", "pre_tokenizer", "post_processor", "decoder"):
+            if getattr(original, part) is not None:
+                setattr(backend, part, getattr(original, part))
+        backend.add_tokens([token for _, token in sorted(original.get_added_tokens_decoder().items())])
+        return cls(DEFAULTS | config, weights, backend, settings, tokenizer.subword_tokenizers)
 
     @classmethod
     def read(cls, name: str | PathLike, **hub_options: Any) -> Self:

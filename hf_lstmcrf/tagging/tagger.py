@@ -15,7 +15,7 @@ from ..chunks import CHARACTERS_PER_CHUNK, document_chunks, in_chunks, words_per
 from ..data.tagged import number_documents
 from ..messages import InputError
 from ..models.batch import has_other_sentences
-from ..models.saved_format import HUB_OPTIONS
+from ..models.saved_format import HUB_OPTIONS, tokenizer_stamp
 from ..models.schemes import Span
 from ..models.splitter import Splitter
 from ..models.word_ids import CUTS_KEY
@@ -120,7 +120,8 @@ class Tagger:
                 weights hold NaN, or the device is not available.
             OSError: If a file is missing or damaged.
         """
-        if (device := str(device)) != "cpu":
+        device = "cpu" if str(device) in ("None", "cpu:0") else str(device)
+        if device != "cpu":
             try:
                 import torch
 
@@ -156,6 +157,16 @@ class Tagger:
     def tokenizer(self) -> "LstmCrfTokenizer":
         """The tokenizer. That of a loaded tagger is made on first use, which imports transformers."""
         return self._snapshot.to_tokenizer()
+
+    def save_pretrained(self, folder: str | PathLike) -> None:
+        """Save `model` and `tokenizer`, as after `calibrate`.
+
+        Args:
+            folder: Where to save them.
+        """
+        with no_progress_bars():
+            self.model.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
 
     def __call__(
         self, texts: str | Iterable[str | None] | None, *, context: bool = True, recall_bias: RecallBias = 0.0
@@ -336,7 +347,7 @@ class Tagger:
             documents: Each sentence's document id.
 
         Returns:
-            The temperature, which the tagger now uses, and its `model` saves.
+            The temperature, which the tagger now uses, and `save_pretrained` saves.
 
         Raises:
             InputError: If `tags` or `documents` does not line up with the sentences.
@@ -394,12 +405,17 @@ class Tagger:
     def __reduce__(self) -> tuple:
         """Pickle as a reference to the folder or repository, if that holds this very tagger, or else in full."""
         source = self._snapshot.source and self._snapshot.source[0]
+        if self._snapshot.source and tokenizer_stamp(*self._snapshot.source[0]) != self._snapshot.source[1]:
+            self._source_digest = None  # the folder has changed since the last check
         if source and self._source_digest is None:
             with suppress(ValueError, OSError):  # the files may be gone
                 if Snapshot.read(source[0], **source[1]).digest() == (digest := self._snapshot.digest()):
                     self._source_digest = digest
         stored = (source, self._source_digest) if self._source_digest else self._snapshot
         return _unpickle, (type(self), stored, self._device, self._precision)
+
+    def __copy__(self) -> Self:
+        return deepcopy(self)
 
     def __deepcopy__(self, memo: dict) -> Self:
         snapshot = copy(self._snapshot)

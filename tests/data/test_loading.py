@@ -259,7 +259,7 @@ def test_the_sample_has_three_splits():
         ("formats/germeval-dev.txt", [(2200, 41653, 2674)]),
         ("formats/en_ewt-ud-dev.iob2", [(2001, 25149, 966)]),
         ("formats/en_ewt-ud-dev.conllu", [(2001, 25147, 0)]),
-        ("formats/fashion_brands_eval.jsonl", [(1458, 23114, 238)]),
+        ("formats/fashion_brands_eval.jsonl", [(1465, 23114, 238)]),
     ],
 )
 def test_real_corpora_give_their_known_counts(shared_data, source, counts):

@@ -51,6 +51,7 @@ def test_words_without_spaces_between_them_are_split(words):
         "|To London.|Then St.Louis, www.Orvane.Com and Ida.Berg@x.org",
         "|In Berlin.² |Ida stayed.[3] |Bo left.",
         "<p>|Ida Berg</p><p>|Bo <b>Lenk</b><br>stayed",
+        '<!DOCTYPE html><style>p {font: Arial}</style>|Ida <img src="x"> Berg<br>|Paris',
     ],
 )
 def test_sentences_start_at_the_marks(marked):
@@ -84,6 +85,8 @@ def test_positions_count_up_from_each_start_in_every_window(text, width):
         ),
         ("so **Ida** and ***Bo Lenk*** in a_b_c 5 * 3 @_ida_ .", "Ida|and|Bo|Lenk|in|a_b_c|5|*|3|@_ida_"),
         ('so <a href="x" hidden>AT&amp;T</a> &quot;Bo&#34; &x; .', "AT&amp;T|&quot;|Bo|&#34;|&|x|;"),
+        ("> to Switzer-\n> land and Ida\n> > Berg > Ri¬\nga .", "to|Switzer-\n> land|and|Ida|Berg|>|Ri¬\nga"),
+        ("so <a>Paris</a><a>Oslo</a> .", "so|Paris|Oslo"),
         ("so <IBM> <Ida Berg> <i@x.org> 5 km² .", "<|IBM|>|<|Ida|Berg|>|<|i@x.org|>|5|km²"),
         ("so \x1b]8;;http://x\x07Ber\x1b[01;31mlin\x1b[m .", "Ber\x1b[01;31mlin"),
     ],

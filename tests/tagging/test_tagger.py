@@ -93,8 +93,7 @@ def test_a_tagger_is_a_snapshot_and_calibration_reaches_its_model(trained_folder
     tagger, rows = Tagger.from_pretrained(trained_folder), load_tagged("sample")["validation"][:]
     temperature = tagger.calibrate(rows["tokens"], [tags[::-1] for tags in rows["tags"]])
     expected = tagger("We flew to Riga.")
-    for part in (tagger.model, tagger.tokenizer):
-        part.save_pretrained(tmp_path)
+    tagger.save_pretrained(tmp_path)
     assert Tagger.from_pretrained(tmp_path)("We flew to Riga.") == expected and temperature == 4
     tagger.model.classifier.bias.data[0] += 100
     assert tagger("We flew to Riga.") == expected and Tagger(tagger.model, tagger.tokenizer)("We flew to Riga.") == []
@@ -198,3 +197,19 @@ def test_a_missing_value_in_a_column_of_texts_has_no_entities(tagger, dtype):
     frame = pandas.DataFrame({"text": pandas.Series(["We flew to Riga.", None, float("nan"), pandas.NA], dtype=dtype)})
     frame["entities"] = tagger(frame["text"])
     assert list(map(len, frame["entities"])) == list(map(len, frame["text"].map(tagger))) == [1, 0, 0, 0]
+
+
+def test_a_token_that_is_added_later_does_not_reach_a_tagger(tiny):
+    model, tokenizer = tiny()
+    tagger = Tagger(model, tokenizer)
+    tokenizer.add_tokens(["Zorblb"])
+    assert tagger.find_spans([["Zorblb", "flew"]]) == Tagger(*tiny()).find_spans([["Zorblb", "flew"]])
+    with pytest.raises(TypeError, match="each word as a str"):
+        tagger.tag_words([["Ida", None]])
+
+
+def test_a_tagger_whose_folder_is_gone_pickles_whole(trained_folder, tmp_path):
+    tagger = Tagger.from_pretrained(shutil.copytree(trained_folder, tmp_path / "model"))
+    assert len(pickle.dumps(tagger)) < 1000
+    shutil.rmtree(tmp_path / "model")
+    assert pickle.loads(pickle.dumps(tagger))("We flew to Riga.") == tagger("We flew to Riga.")

@@ -24,7 +24,7 @@ def read_docbin(path: Path) -> TaggedText:
     records = []
     for row, doc in enumerate(docs):
         spans = [CharSpan(entity.start_char, entity.end_char, entity.label_) for entity in doc.ents]
-        words = [token for token in doc if not token.is_space]
+        words = [token for token in doc if token.text.strip()]
         offsets = [(word.idx, word.idx + len(word)) for word in words]
         spans += [CharSpan(*pair, None) for word, pair in zip(words, offsets, strict=True) if not word.ent_iob]
         starts = [sentence.start_char for sentence in doc.sents] if doc.has_annotation("SENT_START") else None

@@ -16,8 +16,8 @@ def read_json(name: str, content: str, options: ReadOptions) -> TaggedText:
     """Read a sequence of JSON records, or one JSON value that holds them all."""
     values, lines = _parse_values(name, content)
     if len(values) == 1 and (records := _unwrap_records(values[0])) is not None:
-        return read_objects(name, "JSON", list(map(as_record, records)), None, options)
-    return read_objects(name, "JSON Lines", list(map(as_record, values)), lines, options)
+        return read_objects(name, "JSON", as_records(records), None, options)
+    return read_objects(name, "JSON Lines", as_records(values), lines, options)
 
 
 def _parse_values(name: str, content: str) -> tuple[list[Any], list[int]]:
@@ -40,7 +40,8 @@ def _parse_values(name: str, content: str) -> tuple[list[Any], list[int]]:
 def _unwrap_records(value: Any) -> list[Any] | None:
     """Return the records of an array, a wrapped array or an object of columns; or None if `value` is one record."""
     if not isinstance(value, dict):
-        return value if isinstance(value, list) else None
+        is_one_pair = isinstance(value, list) and len(value) == 2 and isinstance(value[0], str)
+        return value if isinstance(value, list) and not is_one_pair else None
     if len(value) == 1:
         return next((inner for inner in value.values() if isinstance(inner, list)), None)
     # Beside a text, or Label Studio's `data`, such a list belongs to one record.
@@ -54,14 +55,21 @@ def _unwrap_records(value: Any) -> list[Any] | None:
     return None
 
 
-def as_record(value: Any) -> Any:
-    """Return the records that are written as arrays as objects, and any other value unchanged."""
+def as_records(values: list[Any]) -> list[Any]:
+    """Return the records that are written as arrays as objects, and any other values unchanged."""
+    # Two lists of two may be words and tags, or two (word, tag) pairs. Longer records show which.
+    pairs = (value for value in values if isinstance(value, list) and len(value) == 2)
+    has_tag_lists = any(isinstance(words, list) and len(words) != 2 for words, _ in pairs)
+    return [_as_record(value, has_tag_lists) for value in values]
+
+
+def _as_record(value: Any, has_tag_lists: bool) -> Any:
     match value:
         case [str(text), dict(annotations)]:  # as in spaCy's examples
             return {**annotations, "text": text}
         case [str(text), list(spans)] if not any(isinstance(span, str) for span in spans):  # as in spaCy 3's
             return {"text": text, "entities": spans}
-        case [list(words), list(tags)] if len(words) == len(tags) != 2:
+        case [list(words), list(tags)] if len(words) == len(tags) and (len(words) != 2 or has_tag_lists):
             return {"tokens": words, "tags": tags}
         case [_, *_] if all(isinstance(pair, list) and len(pair) == 2 for pair in value):  # as NLTK's tagged sentences
             return {"tokens": [word for word, _ in value], "tags": [tag for _, tag in value]}

@@ -92,12 +92,15 @@ def read_records(
         span_records, ids = [], _document_ids(list(accepted.values()))
         for index, (row, record) in enumerate(accepted.items()):
             notes.line = line_numbers[row]
+            if record.get(token_column, "") is None and not record.get(tag_column):
+                record[token_column] = ""
             try:
                 parsed = to_span_record(record, (token_column, tag_column), notes.line, options.label_names, notes)
             except InputError as error:
                 raise notes.error(error) from error
             span_records.append(replace(parsed, document=ids and ids[index]))
-        is_doccano = tag_column == "label" or any("relations" in record for record in accepted.values())
+        keys = set(chain.from_iterable(accepted.values()))
+        is_doccano = bool(keys & {"relations", "Comments"}) or (tag_column == "label" and "id" in keys)
         return read_spans(span_records, notes, f"{format} with spans", counts_utf16=is_doccano, **columns)
 
     if _all_tags_withheld(accepted.values(), tag_column):

@@ -6,10 +6,10 @@ names the file and the line, which the caller adds.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate
 from typing import Any
 
 from ...messages import InputError
+from ..splitter_fitting import join_words, spaces_of
 from ..tagged import CharSpan, SpanRecord
 from .spans import SKIPPED_EMPTY
 
@@ -48,6 +48,8 @@ def flatten_record(record: Any, note: Note) -> dict[str, Any] | None:
             return _from_word_spans(words, spans)
         case {"text": str(text), "label": dict(spans_by_type)}:
             return {"text": text, "spans": list(_clue_spans(spans_by_type))}
+        case {"text": str(), "annotations": {"entities": list(spans)}}:  # spaCy's pairs as a table
+            return {**record, "annotations": spans}
         case None:
             note(SKIPPED_EMPTY)
         case dict():
@@ -106,16 +108,16 @@ def _label_studio_regions(annotations: list[Any], note: Note) -> list[Any]:
 
 def _from_word_spans(words: list[str], spans: list[Any]) -> dict[str, Any]:
     """Return a GLiNER record, whose spans are the numbers of a first and a last word, as a text with spans."""
-    starts = list(accumulate((len(word) + 1 for word in words), initial=0))
+    text, starts = join_words(words, spaces_of([words])[0])
     char_spans = []
     for span in spans:
         match span:
             case [int(first), int(last), label] if 0 <= first <= last < len(words):
-                char_spans.append([starts[first], starts[last + 1] - 1, label])
+                char_spans.append([starts[first], starts[last] + len(words[last]), label])
             case _:
                 raise InputError(f"a span needs its first and last of {len(words)} words and a label, not {span!r:.80}")
     tokens = [{"start": at, "end": at + len(word)} for at, word in zip(starts, words, strict=False) if word]
-    return {"text": " ".join(words), "tokens": tokens, "spans": char_spans}
+    return {"text": text, "tokens": tokens, "spans": char_spans}
 
 
 def _clue_spans(spans_by_type: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -148,11 +150,20 @@ def _word_offsets(text: str, tokens: Any) -> list[tuple[int, int]] | None:
     offsets = [(0, 0)]
     for token in tokens:
         match token:
+            case {"text": str(word)} if (
+                word and not text.isascii() and (at := _next_word(text, word, offsets[-1][1])) >= 0
+            ):
+                offsets.append((at, at + len(word)))  # its own offsets may count an emoji as two characters
             case {"start": int(start), "end": int(end)} if offsets[-1][1] <= start < end <= len(text):
                 offsets.append((start, end))
             case _:
                 raise InputError(f"the token {token!r:.80} has no place in the text after the one before it")
     return offsets[1:]
+
+
+def _next_word(text: str, word: str, position: int) -> int:
+    """Return the offset of `word` if it stands at `position` or one space later, and else -1."""
+    return text.find(word, position, position + len(word) + text.startswith(" ", position))
 
 
 def _parse_span(span: Any, label_names: Sequence[str], note: Note) -> Iterator[CharSpan]:

@@ -75,7 +75,9 @@ def read_spans(
         notes.line = record.line
         spans = _without_overlaps(list(_checked_spans(record, notes)), len(record.text), notes)
         if record.text.strip():
-            checked.append(replace(record, spans=spans))
+            # spaCy and Prodigy make tokens of extra white space, which raw text never gives.
+            words = record.words and [(start, end) for start, end in record.words if record.text[start:end].strip()]
+            checked.append(replace(record, spans=spans, words=words))
         else:
             notes(SKIPPED_EMPTY)
     notes.warn()
@@ -149,6 +151,7 @@ def _apply_convention(records: list[SpanRecord], notes: Notes) -> list[SpanRecor
     """Return the records converted by one of `_CONVENTIONS`, if that makes many spans fit their words."""
     pairs = [(record.text, span) for record in records for span in record.spans]
     misaligned = [(text, span) for text, span in pairs if _count_bad_edges(text, [span])]
+    misaligned = [(text, span) for text, span in misaligned if not (span.quote and _fits(text, span))]
     if len(misaligned) < _MIN_MISALIGNED_SPANS or 3 * len(misaligned) <= len(pairs):
         return records
 
@@ -162,7 +165,11 @@ def _apply_convention(records: list[SpanRecord], notes: Notes) -> list[SpanRecor
     annotated = [record for record in records if record.spans]
     sizes = [len(re.findall(r"\w+|\S", record.text)) for record in annotated]
     fit_words = all(span.end <= size for record, size in zip(annotated, sizes, strict=True) for span in record.spans)
-    if fit_words and sum(len(record.text) for record in annotated) > 3 * sum(sizes):
+    # Spans that leave out a case ending still start where their words do.
+    has_bad_starts = any(
+        _cuts_word(text, span.start) or text[span.start : span.start + 1].isspace() for text, span in misaligned
+    )
+    if fit_words and has_bad_starts and sum(len(record.text) for record in annotated) > 3 * sum(sizes):
         cause = f"{len(misaligned)} of {len(pairs)} spans miss the edges of words"
         raise InputError(f"{notes.name}: {cause}; offsets must count characters, not words")
     return records

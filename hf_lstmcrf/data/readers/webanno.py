@@ -1,18 +1,23 @@
 """WebAnno TSV 3, as INCEpTION exports it: a row for each word, with a column for each feature of each layer."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 
-from ...messages import InputError
+from ...messages import InputError, get_logger
 from ..tagged import CharSpan, Notes, ReadOptions, SpanRecord, TaggedText, list_names
 from .spans import read_spans
 
+logger = get_logger(__name__)
+
 WEBANNO_START = re.compile(r"\s*#FORMAT=WebAnno TSV 3")
 
+_FORMAT, _NAMED_ENTITIES = "WebAnno TSV 3", "NamedEntity.value"
 _ROW = re.compile(r"\d+-(?P<word>\d+)(?P<part>\.\d+)?\t(?P<start>\d+)-(?P<end>\d+)\t(?P<cells>.*)")
 # One of a cell's stacked values. Those with the same number belong to one span.
 _VALUE = re.compile(r"(?P<label>(?:\\.|[^\\|\[])+)(?:\[(?P<id>\d+)\])?")
 _ESCAPES = {"t": "\t", "n": "\n", "r": "\r"}
-_NOT_ENTITIES = re.compile(r"(POS|Lemma|MorphologicalFeatures|Token|Sentence|Stem)\.|.*\.identifier")
+_NOT_ENTITIES = re.compile(r"(POS|Chunk|Lemma|MorphologicalFeatures|Token|Sentence|Stem)\.|.*\.identifier")
 
 
 def read_webanno(name: str, lines: list[str], options: ReadOptions) -> TaggedText:
@@ -29,14 +34,18 @@ def read_webanno(name: str, lines: list[str], options: ReadOptions) -> TaggedTex
             rows.append((row, cells))
         elif line.strip() and not line.startswith("#"):
             raise notes.error(f"expected a row such as '1-1\\t0-3\\tIda', not {line!r:.60}")
-    used = [title for at, title in enumerate(titles, 1) if any(cells[at].strip() != "_" for _, cells in rows)]
+    used = [
+        title
+        for at, title in enumerate(titles, 1)
+        if any(re.search(r"[^_*|\s]", re.sub(r"\[\d+\]", "", cells[at])) for _, cells in rows)
+    ]
     candidates = [title for title in titles if not _NOT_ENTITIES.match(title)]
-    candidates.sort(key=lambda title: (title not in used, title != "NamedEntity.value"))
+    candidates.sort(key=lambda title: (title not in used, title != _NAMED_ENTITIES))
     if options.tag_column:
         candidates = [title for title in titles if str(options.tag_column) in (title, *title.split("."))]
-    if options.tag_column and len(candidates) != 1:
+    if options.tag_column and len(candidates) > 1:
         raise InputError(f"{name}: --tag-column must name one of these features: {list_names(titles)}")
-    # A document without annotations may declare no layer.
+    # A document need not declare a layer that it does not use.
     column = titles.index(candidates[0]) + 1 if candidates else None
 
     parts: list[str] = []
@@ -63,7 +72,24 @@ def read_webanno(name: str, lines: list[str], options: ReadOptions) -> TaggedTex
         notes("spans without a label, read as unknown")
     record = SpanRecord("".join(parts), list(spans.values()), 1, words, sentence_starts, document="")
     others = [title for title in candidates[1:] if title in used]
-    return read_spans([record], notes, "WebAnno TSV 3", tag_column="".join(candidates[:1]), other_tag_columns=others)
+    return read_spans([record], notes, _FORMAT, tag_column="".join(candidates[:1]), other_tag_columns=others)
+
+
+def common_feature(texts: Sequence[TaggedText], options: ReadOptions) -> str | None:
+    """Return the feature to read all WebAnno documents again with, if each chose its own and they differ.
+
+    Raises:
+        InputError: If no document has the feature that `--tag-column` names.
+    """
+    documents = [text for text in texts if text.format == _FORMAT]
+    features = Counter(text.tag_column for text in documents if text.tag_column)
+    if documents and options.tag_column and not features:
+        raise InputError(f"{documents[0].name}: --tag-column must name a feature of its #T_SP lines, as LAYER.FEATURE")
+    if options.tag_column or len(features) < 2:
+        return None
+    feature = _NAMED_ENTITIES if _NAMED_ENTITIES in features else features.most_common(1)[0][0]
+    logger.warning("The tags are %s (--tag-column can choose %s)", feature, list_names(features.keys() - {feature}))
+    return feature
 
 
 def _unescape(cell: str) -> str:

@@ -3,6 +3,7 @@
 import json
 from itertools import pairwise
 
+import pandas
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -80,7 +81,7 @@ def test_spans_that_do_not_overlap_survive_exactly(records):
     ],
 )
 def test_awkward_spans_follow_a_rule_and_are_counted(read, caplog, text, spans, tags, note):
-    content = "".join(json.dumps(record) + "\n" for record in ({"text": "No"}, {"text": text, "label": spans}))
+    content = "".join(json.dumps(record) + "\n" for record in ({"text": "No"}, {"id": 1, "text": text, "label": spans}))
     assert [tag or "?" for tags in read(content)["tags"][1:] for tag in tags] == tags.split()
     assert note in caplog.text
     assert ("data.txt:2: " in caplog.text) == bool(note)
@@ -115,3 +116,63 @@ def test_cuts_are_learned_from_the_training_split_and_applied_to_all():
     assert splits["train"][0]["tokens"] == ["à", "l'", "Orvane", "avec", "l'", "équipe"]
     assert splits["test"][0]["tokens"] == ["l'", "eau", "a/", "Bo", "b/c"]
     assert load_tagged(splits)["train"][:] == splits["train"][:]
+
+
+def test_offsets_that_may_be_right_are_not_moved():
+    assert entities(load(("今天😀张三在北京", [[3, 5, "PER"]]))) == [("张三", "PER")]
+    quoted = {"start": 0, "end": 4, "label": "PER", "text": "Anna"}
+    assert entities(load(*[("Annas Hund bellt.", [quoted])] * 6)) == [("Anna", "PER")] * 6
+    assert entities(load(*[("Oulussa sataa tänään paljon vettä", [[0, 4, "LOC"]])] * 5)) == [("Oulu", "LOC")] * 5
+
+
+def test_a_sloppy_span_does_not_change_how_all_text_is_split():
+    sloppy = [
+        ("It costs 3.50 now", [[9, 10, "X"]]),
+        ("Mail bo@x.org now", [[5, 7, "X"]]),
+        ("An Oslo-based firm", [[3, 7, "X"]]),
+    ]
+    splitter, text = splitter_for(load(*sloppy, *[("Ida ran", [[0, 3, "PER"]])] * 600)), "3.14 ida@y.org well-known"
+    assert [word for word, _ in splitter.words(text)] == text.split()
+
+
+def test_a_tools_own_words_teach_the_splitter_and_have_no_white_space():
+    words = ["张三", "在", "北京", "工作", "。"]
+    columns = load_tagged([{"tokenized_text": words, "ner": [[0, 0, "PER"], [2, 2, "LOC"]]}] * 30)["train"][:]
+    assert [word for word, _ in splitter_for(columns).words("".join(words))] == words
+    tokens = [{"text": text, "start": at, "end": end} for text, at, end in (("😀", 0, 2), (" ", 3, 4), ("Ida", 4, 7))]
+    columns = load_tagged([{"text": "😀  Ida", "tokens": tokens, "spans": [[4, 7, "PER"]]}])["train"][:]
+    assert columns["tokens"] == [["😀", "Ida"]] and entities(columns) == [("Ida", "PER")]
+
+
+def test_a_folder_of_documents_is_read_whatever_their_names(tmp_path, caplog):
+    (tmp_path / "more").mkdir()
+    for name in ("license_agreement", "test_report", "more/c", "empty"):
+        (tmp_path / f"{name}.txt").write_text("" if name == "empty" else "Ida ran")
+        (tmp_path / f"{name}.ann").write_text("" if name == "empty" else "T1\tPER 0 3\tIda")
+    (tmp_path / "todo.txt").write_text("Bo ran")
+    assert entities(load_tagged(tmp_path)["train"][:]) == [("Ida", "PER")] * 3
+    assert "empty.ann, todo.txt" in caplog.text
+
+
+def test_all_webanno_documents_are_read_by_one_layer(tmp_path):
+    for name, layer, label in (("a", "x.NamedEntity|value", "PER"), ("b", "x.Sentiment|value", "POSITIVE")):
+        (tmp_path / f"{name}.tsv").write_text(f"#FORMAT=WebAnno TSV 3.3\n#T_SP={layer}\n\n1-1\t0-3\tIda\t{label}\t\n")
+    assert load_tagged(tmp_path)["train"][:]["tags"] == [["B-PER"], ["O"]]
+    assert load_tagged(tmp_path, tag_column="Sentiment")["train"][:]["tags"] == [["O"], ["B-POSITIVE"]]
+    with pytest.raises(InputError, match="must name a feature"):
+        load_tagged(tmp_path, tag_column="Mood")
+
+
+def test_frames_and_lists_as_users_build_them(tmp_path):
+    pairs = [(["Ida", "ran"], ["B-PER", "O"]), (["Bo", "ran", "far"], ["B-PER", "O", "O"])]
+    pandas.DataFrame(pairs, columns=["tokens", "tags"]).to_csv(tmp_path / "frame.csv", index=False)
+    rows = [(number, *pair) for number, sentence in enumerate(pairs) for pair in zip(*sentence, strict=True)]
+    annotated = [(" ".join(words), {"entities": [(0, len(words[0]), "PER")]}) for words, _ in pairs]
+    for source in (
+        pairs,
+        pandas.read_csv(tmp_path / "frame.csv"),
+        pandas.DataFrame(rows, columns=["sentence_id", "word", "tag"]).set_index("sentence_id"),
+        pandas.DataFrame([*annotated, (None, None)], columns=["text", "annotations"]),
+    ):
+        columns = load_tagged(source)["train"][:]
+        assert list(zip(columns["tokens"], columns["tags"], strict=True)) == pairs
