@@ -4,6 +4,7 @@ The functions raise `InputError` for a malformed record, and call `note` for wha
 names the file and the line, which the caller adds.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -168,6 +169,9 @@ def _next_word(text: str, word: str, position: int) -> int:
 
 def _parse_span(span: Any, label_names: Sequence[str], note: Note) -> Iterator[CharSpan]:
     """Yield one `CharSpan` for each label of a span in any tool's notation."""
+    if isinstance(span, dict):  # a table may have turned the offsets into strings or floats
+        whole = {key: re.fullmatch(r"([0-9]{1,9})(\.0)?", str(span.get(key))) for key in ("start", "end")}
+        span = span | {key: int(match[1]) for key, match in whole.items() if match}
     match span:
         case [int(start), int(end), labels] if 0 <= start <= end:
             quote = None

@@ -182,7 +182,8 @@ def _checked_spans(record: SpanRecord, notes: Notes) -> Iterator[CharSpan]:
         if not _fits(text, span):
             span = _reconcile(text, span, notes)
         if span.end > len(text):
-            raise notes.error(f"a span of {span.label} ends at {span.end}, past the {len(text)} characters of its text")
+            kind = f" of {span.label}" if span.label else ""
+            raise notes.error(f"a span{kind} ends at {span.end}, past the {len(text)} characters of its text")
         start, end = strip_offsets(text, span.start, span.end)
         if start == end:
             notes("spans that hold no word, left out")

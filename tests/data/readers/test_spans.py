@@ -68,6 +68,7 @@ def test_spans_that_do_not_overlap_survive_exactly(records):
         ("Berlins mayor", [[0, 6, "LOC"]], "B-LOC O O", "inside a word, which is cut there (1 in all)"),
         ("Bank of Riga", [[8, 12, "LOC"], [0, 12, "ORG"], [0, 4, "X"]], "B-ORG I-ORG I-ORG", "left out (2 in all)"),
         ("a b c", [[2, 5, "Y"], [0, 3, "X"]], "B-X I-X O", "overlap a longer or earlier one"),
+        ("So Ida ran", [{"start": "3", "end": 6.0, "label": "PER"}], "O B-PER O", ""),
         ("a  b", [[1, 2, "X"]], "O O", "hold no word"),
         ("😀😀 Ida ran far", [[5, 8, "PER"]], "O O B-PER O O", "count an emoji as two"),
         ("😀李明去", [[2, 4, "PER"]], "O B-PER I-PER O", "count an emoji as two"),
