@@ -18,8 +18,8 @@ from ..data.tagged import DOCUMENT_COLUMNS, JSON_START, WORD_COLUMNS
 from ..messages import InputError
 from .column_stream import ColumnStream, is_column_file
 
-# About one batch for the network.
-_BLOCK_BYTES = 1 << 18
+# One batch for the network: 25,000 words or so. Larger ones are no faster, and take more memory.
+_BLOCK_BYTES = 1 << 17
 # A null, or a byte that `surrogateescape` could not decode.
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _FORMAT_BY_SUFFIX = {
