@@ -56,7 +56,7 @@ class Recipe(_Settings):
 
     epochs: int = _run_dependent((40, 80), "passes over the training data", minimum=1)
     batch_size: int = _setting(0, "sentences a step; 0 takes about 1,200 words, and fewer for small data")
-    learning_rate: float = _run_dependent((6e-3, 6e-3, 2e-3), "AdamW's peak rate, which falls linearly to 0", 1e-9, 1)
+    learning_rate: float = _run_dependent((6e-3, 6e-3, 1e-3), "AdamW's peak rate, which falls linearly to 0", 1e-9, 1)
     weight_decay: float = _run_dependent((0.2, 0.12, 0.0), "AdamW's weight decay")
     beta2: float = _run_dependent((0.999, 0.98), "AdamW's decay of squared gradients", maximum=0.9999)
     dropout: float = _run_dependent((0.5, 0.33, 0.33), "dropout around each LSTM layer", maximum=0.99)
