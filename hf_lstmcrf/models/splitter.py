@@ -284,9 +284,10 @@ class Splitter:
         is_bulk = sum(map(len, texts)) > _MIN_BULK_CHARACTERS
         split = self._split_in_bulk(clean_texts) if is_bulk else map(self._split, clean_texts)
         for index, ((text, edits), (words, starts, ends)) in enumerate(zip(cleaned, split, strict=True)):
-            first_words = _sentence_starts(text, words, starts, ends)
+            original = _original_offsets(edits, starts, ends) if edits else (starts, ends)
+            first_words = _sentence_starts(text, words, starts, ends, (texts[index], *original))
             if edits:
-                starts, ends = _original_offsets(edits, starts, ends)
+                starts, ends = original
                 words = list(map(texts[index].__getitem__, map(slice, starts, ends)))
             for first, stop in pairwise([*first_words, len(words)]):
                 yield TextSentence(index, words[first:stop], starts[first:stop], ends[first:stop])
@@ -361,8 +362,13 @@ def _sentence_break(is_ascii: bool) -> re.Pattern[str]:
     )
 
 
-def _sentence_starts(text: str, words: Sequence[str], starts: Sequence[int], ends: Sequence[int]) -> list[int]:
-    """Return the indices of the words that start a sentence, given each word's offsets in the clean `text`."""
+def _sentence_starts(
+    text: str, words: Sequence[str], starts: Sequence[int], ends: Sequence[int], original: tuple[str, list, list]
+) -> list[int]:
+    """Return the indices of the words that start a sentence, given each word's offsets in the clean `text`.
+
+    Lines are measured in the `original` text, which comes with its own offsets: undoing hyphenation joins them.
+    """
     if not words:
         return []
     first_words = [0]
@@ -381,13 +387,16 @@ def _sentence_starts(text: str, words: Sequence[str], starts: Sequence[int], end
         elif match["stop"] is not None:
             is_end = is_end and not is_lower
         is_line_end = not is_lower and _LINE_END.search(gap)
-        if is_end or _BLANK_LINE.search(gap) or (is_line_end and not _may_be_wrapped(text, line_end, next_start)):
+        if is_end or _BLANK_LINE.search(gap) or (is_line_end and not _may_be_wrapped(*original, next_index)):
             first_words.append(next_index)
     return first_words
 
 
-def _may_be_wrapped(text: str, line_end: int, next_start: int) -> bool:
-    """Return whether the next word would have made a line about as long as its neighbours, and of a page's width."""
+def _may_be_wrapped(text: str, starts: Sequence[int], ends: Sequence[int], word: int) -> bool:
+    """Return whether a word would have made the line before it about as long as its neighbours, and a page wide."""
+    line_end, next_start = ends[word - 1], starts[word]
+    if "<" in text[line_end:next_start]:  # a <br> is no editor's wrap
+        return False
     *earlier, line = _LINE_END.split(text[max(0, line_end - 2 * _MAX_WRAP_WIDTH) : line_end])
     following = _LINE_END.split(text[next_start : next_start + _MAX_WRAP_WIDTH], maxsplit=1)[0]
     width = len(line) + 1 + len(following.partition(" ")[0])

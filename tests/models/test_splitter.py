@@ -41,6 +41,8 @@ def test_words_without_spaces_between_them_are_split(words):
         "|李明去了。|他很高兴！」|好",
         "|A headline that is of some length, in Oslo\n|The story under it is one long line, "
         "which no editor has wrapped at all.",
+        "|A hyphen joins this line to the one below it, as in Switzer-\nland, which makes a very long line of the two "
+        "of them, and\nthen the next one is wrapped in the middle of the name New\nYork.",
         "|We met the former chancellor Angela\nMerkel",
         "|" + "\r|".join(["Oslo"] * 20),
         "  \n",
