@@ -16,7 +16,7 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from ..data.splits import split_of_name
 from ..evaluation.model_scores import score_model
-from ..hub.cards import kept_types, record_base
+from ..hub.cards import has_only_pseudo_labels, kept_types, record_base
 from ..hub.publishing import PublishingMixin
 from ..hub.run_summary import RunRecord, count_support, is_large_enough, rows_of, tokenizer_of
 from ..messages import get_logger
@@ -265,7 +265,9 @@ class LstmCrfTrainer(PublishingMixin, Trainer):
         by_sentence = self._score(validation)["f1"]
         comparison = f"validation {metric_name(self.model)} is {scores['f1']:.2%} with it, "
         comparison += f"and {by_sentence:.2%} sentence by sentence"
-        if scores["f1"] < by_sentence:
+        # A teacher labels sentence by sentence. Context that is fitted to its labels alone, and gains little on them,
+        # does harm on other text.
+        if scores["f1"] < by_sentence + _standard_error(scores) * has_only_pseudo_labels(self.model):
             self.model.set_context(None)
             self._note(f"Document context is dropped: {comparison}")
         elif self.is_world_process_zero():
