@@ -8,7 +8,7 @@ case             F1 on upper-cased and lower-cased text
 raw-text         F1 on raw text, beside gold words and sentences
 active-learning  F1 with the sentences of `suggest`, beside random ones
 peers            F1 of python-crfsuite
-plot             redraw docs/f1-and-speed.svg from docs/results.md
+plot             redraw docs/f1-and-speed.svg from the README
 """
 
 import argparse

@@ -27,6 +27,8 @@ LANES = 16 if "+avx512f" in _FEATURES else 8
 # Whether the target has the int16 multiply-add instruction of the quantized matrix product.
 HAS_INT16 = ("+avx512bw" if LANES == 16 else "+avx2") in _FEATURES
 HAS_MASKED_LOADS = "+avx" in _FEATURES
+# float32 values in all vector registers together. ARM has twice the registers of SSE.
+REGISTER_FILE = 512 if LANES == 16 else 64 if _TARGET[0].startswith("x86") and not HAS_MASKED_LOADS else 128
 
 # Fused multiply-add is allowed. NaN and infinity keep their meaning.
 FAST_MATH = ("contract", "nsz")

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from .compiler import HAS_INT16, LANES, inline, kernel
+from .compiler import HAS_INT16, LANES, REGISTER_FILE, inline, kernel
 from .simd import (
     load,
     load_masked,
@@ -32,7 +32,7 @@ from .simd import (
 from .threads import count_threads, parallel_map
 
 # Six accumulator rows of this width, plus one row of the right operand, fill the SIMD registers.
-_PANEL_WIDTH = 64 if LANES == 16 else 16
+_PANEL_WIDTH = REGISTER_FILE // 8
 # Rows of the left operand that stay in the cache while every panel of the right one is read.
 _BLOCK_ROWS = 96
 # Rows that are quantized at a time, so that the copy stays in the cache.
