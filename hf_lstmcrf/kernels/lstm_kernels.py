@@ -12,7 +12,7 @@ from numpy import ndarray as Array
 
 from .compiler import LANES, inline, kernel
 from .matrix_kernels import aligned_zeros, allocate_left_operand, gemm, load_lanes, quantize_rows_int16
-from .simd import maximum, minimum, store_masked
+from .simd import maximum, minimum, prefetch, store_masked
 
 # Sequences that step together: enough to reuse each weight, few enough to stay in the cache.
 _BATCH_SIZE = 48
@@ -95,7 +95,12 @@ def forward(
             for b in range(active):
                 row = _row(offsets, batch[b], step, direction)
                 terms = projected, index[row] * stride + direction * (stride - 4 * size), bias, recurrent, b * 4 * size
+                # Input projections lie far apart in memory, so the next sequence's are fetched meanwhile.
+                next_row = _row(offsets, batch[b + 1], step, direction) if b + 1 < active else row + 1 - 2 * direction
+                upcoming = index[min(max(next_row, 0), len(index) - 1)] * stride + direction * (stride - 4 * size)
                 for j in range(0, size, LANES):
+                    for line in range(0, 4 * LANES, 16):
+                        prefetch(projected, upcoming + 4 * j + line)
                     # Reading no lanes returns zeros, which is the state before the first step.
                     at, count, state_count = b * size + j, size - j, size - j if step else 0
                     i = _sigmoid(_preactivation(terms, j, count, state_count))

@@ -157,14 +157,14 @@ def transpose(_: Any, source: Any, at: Any, source_stride: Any, target: Any, to:
 
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """`prefetch(array, index)`: start to fetch an element into the cache, for writing."""
+    """`prefetch(array, index)`: start to fetch an element into the cache."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
         address, flag = builder.bitcast(address, cgutils.voidptr_t), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, flag(1), flag(3), flag(1)])
+        builder.call(function, [address, flag(0), flag(3), flag(1)])
 
     return types.void(array, types.intp), generate
 

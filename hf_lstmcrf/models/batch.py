@@ -232,6 +232,12 @@ def _leave_one_out_pool(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """
     _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     cells = groups[:, None] * values.shape[1] + np.arange(values.shape[1])
-    means = np.bincount(cells.ravel(), values.ravel()).astype(np.float32)[cells] - values
+    sums = np.bincount(cells.ravel(), values.ravel()).astype(np.float32).reshape(-1, values.shape[1])
+    means = sums.take(groups, 0)
+    means -= values  # in place from here on: a long document's arrays are slow to allocate
     means /= sizes.astype(np.float32)[groups, None]
-    return np.sqrt(np.maximum(means, 0) + _EPSILON) - _EPSILON**0.5
+    np.maximum(means, 0, out=means)
+    means += _EPSILON
+    np.sqrt(means, out=means)
+    means -= _EPSILON**0.5
+    return means

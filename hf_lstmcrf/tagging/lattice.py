@@ -127,7 +127,9 @@ class Lattice:
         assert head.context is not None
         marginals = self._probabilities(_NO_PATH, 1.0)[0]
         rows, features = context_features(marginals, head.states, keys, np.diff(self.offsets), documents)
-        hidden = np.maximum(multiply_in_parallel(features, head.context[0]) + head.context_biases[0], 0)
+        hidden = multiply_in_parallel(features, head.context[0])
+        hidden += head.context_biases[0]
+        np.maximum(hidden, 0, out=hidden)
         self.emissions[rows] += multiply_in_parallel(hidden, head.context[1]) + head.context_biases[1]
 
     def check(self, tags: PartialTags) -> None:

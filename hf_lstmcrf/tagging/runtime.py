@@ -106,7 +106,10 @@ class CpuRuntime:
             cache = self._add_words(cache, words, list(filterfalse(cache.rows.__contains__, words)))
             rows = list(map(cache.rows.get, words))
         projected, index = cache.projected, np.array(rows, np.int64)
-        keys = context_keys(cache.char_ids[index].astype(np.int64)) if with_keys else None
+        keys = None
+        if with_keys:
+            distinct, inverse = np.unique(index, return_inverse=True)
+            keys = context_keys(cache.char_ids[distinct].astype(np.int64))[inverse]
         for layer in range(1, len(self._layers)):
             states = self._run_layer(projected, index, self._layers[layer - 1], offsets, self._size)
             projected, index = multiply_in_parallel(states, self._weights_ih[layer]), np.arange(len(index))
