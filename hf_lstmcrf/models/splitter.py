@@ -344,14 +344,20 @@ class Splitter:
 
 
 @cache
-def _sentence_break(is_ascii: bool) -> re.Pattern[str]:
-    """Return a pattern for a possible end of a sentence and the gap after it."""
-    # Terminators beyond ASCII need no space after them. Python's `re` does not know Unicode's property.
-    others = "。"
-    if not is_ascii:
-        characters = "".join(map(chr, chain(range(0x80, 0xD800), range(0xF900, 0x12000))))
-        matches = Split(Regex(r"\p{Sentence_Terminal}"), "removed", invert=True).pre_tokenize_str(characters)
-        others = "".join(match for match, _ in matches)
+def _terminators() -> frozenset[str]:
+    """Return the sentence terminators beyond ASCII. Python's `re` does not know Unicode's property."""
+    characters = "".join(map(chr, chain(range(0x80, 0xD800), range(0xF900, 0x12000))))
+    matches = Split(Regex(r"\p{Sentence_Terminal}"), "removed", invert=True).pre_tokenize_str(characters)
+    return frozenset("".join(match for match, _ in matches))
+
+
+@lru_cache(maxsize=64)
+def _sentence_break(terminators: frozenset[str]) -> re.Pattern[str]:
+    """Return a pattern for a possible end of a sentence and the gap after it.
+
+    It has only the `terminators` of one text, as all of Unicode's are slow to match. They need no space after them.
+    """
+    others = "".join({"。", *terminators})
     return re.compile(
         rf"""[.!?…{others}\n\r\f\u2028\u2029]
         (?: (?<=[.!?…]) (?<![.!?…].) (?P<stop>[.!?…]*+) ["'’”»)\]]*+ (?=\s)
@@ -372,7 +378,8 @@ def _sentence_starts(
     if not words:
         return []
     first_words = [0]
-    for match in _sentence_break(text.isascii()).finditer(text, starts[0], starts[-1]):
+    terminators = frozenset() if text.isascii() else _terminators().intersection(text)
+    for match in _sentence_break(terminators).finditer(text, starts[0], starts[-1]):
         at, next_index = match.start(), bisect_left(starts, match.end())
         if next_index == first_words[-1]:
             continue

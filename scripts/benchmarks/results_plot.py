@@ -42,7 +42,7 @@ def draw_panel(title: str, left: int, ticks: range, columns: slice) -> Iterator[
         yield f'<text x="{x_of(speed)}" y="{BOTTOM + 18}" text-anchor="middle">{speed:,}</text>'
     label_y = 0.0
     for f1, name, speed in sorted(
-        ((mean(map(float, row[columns])), row[0], row[-1]) for row in read_table()), reverse=True
+        ((mean(map(float, row[columns])), row[0].replace("`", ""), row[-1]) for row in read_table()), reverse=True
     ):
         x, y = x_of(float(speed.replace(",", ""))), y_of(f1)
         colour = "#0b62c4" if name.startswith("hf-lstmcrf") else "#555"
@@ -60,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="12">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" style="font: 12px sans-serif">',
         f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>',
         *(line for panel in PANELS for line in draw_panel(*panel)),
     ]

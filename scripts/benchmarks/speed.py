@@ -4,7 +4,8 @@
     python scripts/benchmark.py speed conll-tagger conll2003 --only tagging crf
 
 Each run has a new process, and is warmed up on other text than it is timed on. A figure is the median of runs that
-are interleaved with the peer's. Use an idle machine. spaCy and flair need an environment of their own:
+are interleaved with the peer's. Use an idle machine.
+The peers can have an environment of their own; flair is optional:
 
     python -m venv peers && peers/bin/pip install flair spacy && peers/bin/python -m spacy download en_core_web_sm
 """
