@@ -103,6 +103,8 @@ def run_command(line, monkeypatch):
 def test_snippets_run(page, files, hub, one_epoch, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "files"))
     monkeypatch.setattr(sys, "path", list(sys.path))
+    for name in [name for name in sys.modules if name.startswith("lstmcrf_inputs")]:  # of another test's export
+        monkeypatch.delitem(sys.modules, name)
     names = {"__name__": "snippet"}
     for language, code in re.findall(r"(?s)```(\w*)\n(.*?)```", page.read_text("utf-8")):
         if language == "python":

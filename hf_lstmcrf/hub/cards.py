@@ -93,7 +93,7 @@ def record_teacher(
 
 
 def record_kept_types(model: Any, types: Sequence[str], corpus: Iterable[Any], words: int) -> None:
-    """Record that a tagger's base supplied the labels of these `types`, for its data and for `words` of `corpus`."""
+    """Record that the base model pseudo-labelled the entity `types` in the data, and in `words` words of `corpus`."""
     record = {"types": list(types), "files": _corpus_names(corpus), "words": words}
     model.config.lineage = {**_lineage_of(model), "kept": record}
 
@@ -127,7 +127,8 @@ def record_base(model: Any) -> None:
     From then on, a teacher is no longer the tagger's only source of labels.
     """
     if model.source and _lineage_of(model).get("base") != (base := name_source(model.source[0])):
-        inherited = {key: value for key, value in _lineage_of(model).items() if key != "kept"}  # of the base's own run
+        # `kept` describes the base model's training run, so it is not inherited.
+        inherited = {key: value for key, value in _lineage_of(model).items() if key != "kept"}
         model.config.lineage = {**inherited, "base": base}
     if model.source and has_only_pseudo_labels(model):
         model.config.lineage["teacher"] = {**model.config.lineage["teacher"], "only": False}
@@ -147,7 +148,7 @@ def tagger_card(
         model: The tagger.
         name: The card's title.
         splits: The data. The last split that is large enough for scores is shown by type and by tag.
-        recipe: Rows for the table of settings.
+        recipe: Hyperparameter names and values for the card's table.
         tags: More tags for the Hub.
         metadata: More metadata for the Hub, such as `license`. Empty values are left out.
     """

@@ -27,7 +27,7 @@ PACKAGE_CODE = Path(__file__).parents[1] / "models"
 _WEIGHTS = re.compile(r"(model(-\d{5}-of-\d{5})?\.safetensors|pytorch_model(-\d{5}-of-\d{5})?\.bin)(\.index\.json)?")
 _VARIANT = re.compile(r"model\.[\w-]+\.safetensors|model\.safetensors\.index\.\w+\.json")
 _CHECKSUM = re.compile(r"<!-- text checksum (\w+) -->")
-# Our tokenizer never writes these, and transformers would apply another tokenizer's to it.
+# Our tokenizer never writes these files, but transformers would load leftover copies into it.
 _LEGACY_TOKENIZER = {"special_tokens_map.json", "added_tokens.json"}
 _TOKENIZER = {"tokenizer.json", "tokenizer_config.json", SUBWORDS_NAME, *_LEGACY_TOKENIZER}
 _EXPORT_PACKAGE = "lstmcrf_inputs"
@@ -98,7 +98,7 @@ class ModelFiles:
         return next(is_free, CARD_NAMES[-1])
 
     def code(self, entry_modules: Iterable[str] | None = None) -> set[str]:
-        """Return the entry modules that are here, by default of any model type, and all that they import."""
+        """Return the remote-code files here: `entry_modules`, by default all, and their transitive imports."""
         pending = list(set().union(*ENTRY_MODULES.values()) if entry_modules is None else entry_modules)
         modules = set()
         while pending:
@@ -122,7 +122,8 @@ class ModelFiles:
 
         Args:
             new: The files being saved: a model, a tokenizer, or both.
-            model: The model being saved. If `new` has no card, a card of these same weights stays, with its plot.
+            model: The model being saved.
+                If a card here matches its fingerprint, the loss plot is kept, and so is the card unless `new` has one.
         """
         stale = set()
         if CONFIG_NAME in new.names:
@@ -138,6 +139,7 @@ class ModelFiles:
             # The new tagger's tokenizer may have been saved first.
             is_ours = new.model_type() == "lstmcrf" and "LstmCrfTokenizer" in self.read("tokenizer_config.json")
             stale |= set() if is_ours else _TOKENIZER
+        # New weights make the old weights, their export and their card stale.
         if "model.onnx" in new.names or any(map(_WEIGHTS.fullmatch, new.names)):
             stale |= {*filter(_WEIGHTS.fullmatch, self.names), "training_args.bin"} if has_model else set()
             variants = set(filter(_VARIANT.fullmatch, self.names))  # such as model.fp16.safetensors
@@ -158,4 +160,5 @@ class ModelFiles:
         return all(name in new.names and filecmp.cmp(self.locate(name), new.locate(name), False) for name in weights)
 
     def _plots(self) -> set[str]:
+        """Return `{PLOT_NAME}` if that file is a loss plot that hf-lstmcrf wrote, and else nothing."""
         return {PLOT_NAME} if _PLOT_MARK in self.read(PLOT_NAME) else set()

@@ -1,6 +1,7 @@
 """Decoding a linear-chain CRF on the CPU: the best path, the n best, and a path's spans.
 
-The arguments that they share are described in `crf_kernels`.
+Sequence `s` has the rows `rows[offsets[s]:offsets[s + 1]]` of `emissions`. `chain` holds the start, transition and end
+scores, and `structure` splits the legal transitions into a dense block and sparse edges. `crf_kernels` has the shapes.
 """
 
 import numpy as np
@@ -16,7 +17,10 @@ _MAX_UNPRUNED_STATES = 96
 
 @inline
 def _max_plus(scores: Array, at: int, block: Array, active: Array, count: int, out: Array, to: int) -> None:
-    """Raise `out[to + j]` to `scores[at + i] + block[i, j]`, for each `i` of `active[:count]`. Both are flat."""
+    """Set `out[to + j] = max(out[to + j], scores[at + i] + block[i, j])` for each `i` of `active[:count]`.
+
+    `scores` and `out` are 1-D, and `block` `(sources, padded targets)` holds transition scores.
+    """
     width, last = block.shape[1], count - 1
     for k in range(0, count, 4):
         a, b, c, d = active[k], active[min(k + 1, last)], active[min(k + 2, last)], active[min(k + 3, last)]
@@ -30,7 +34,7 @@ def _max_plus(scores: Array, at: int, block: Array, active: Array, count: int, o
 
 @inline
 def _select_sources(scores: Array, at: int, row_ranges: Array, active: Array) -> int:
-    """List in `active` the block's rows that can be the best for some target, and return their number.
+    """Prune exactly: list in `active` the sources that may be a target's best predecessor, and return their count.
 
     `row_ranges` `(sources, 2)` has each row's lowest and highest score. Every target gets at least `floor` from some
     source, so leaving out a source that cannot reach `floor` changes no result.
@@ -46,7 +50,7 @@ def _select_sources(scores: Array, at: int, row_ranges: Array, active: Array) ->
 
 @kernel
 def viterbi(emissions: Array, chain: tuple, structure: tuple, rows: Array, offsets: Array, path: Array) -> bool:
-    """Write each sequence's best states into `path` `(positions,)`. Of equal states, the lowest id wins.
+    """Viterbi-decode `emissions` `(positions, states)` into `path` `(positions,)`. Ties go to the lowest state id.
 
     Returns False if a score is NaN or inf, or if a sequence has no possible path.
     """
@@ -141,7 +145,10 @@ def viterbi(emissions: Array, chain: tuple, structure: tuple, rows: Array, offse
 
 @inline
 def _best_before(best: Array, step: int, moves: Array, following: int) -> tuple:
-    """Return the best state at `step` before the state `following`, and its score. The lowest of equal ones wins."""
+    """Return the best predecessor at `step` of the state `following`, and its score. Ties go to the lowest id.
+
+    `best` `(length, states)` holds Viterbi scores, and `moves` `(states + 1, states)` transitions as `[to, from]`.
+    """
     best_state, highest = 0, np.float64(-np.inf)
     for state in range(best.shape[1]):
         score = best[step, state] + moves[following, state]
@@ -152,10 +159,11 @@ def _best_before(best: Array, step: int, moves: Array, following: int) -> tuple:
 
 @kernel
 def n_best(emissions: Array, chain: tuple, offsets: Array, paths: Array, gaps: Array) -> None:
-    """Write each sequence's best paths into `paths` `(n, positions)`, the best first. Each must have a path.
+    """Write each sequence's best paths into `paths` `(n, positions)`, the best first. Each needs a valid path.
 
     `gaps` `(sequences, n)` gets how far each path's score is below the best, and inf where there are no more paths.
-    Each path but the best leaves an earlier one at some step, and is the best one up to there (Lawler, 1972).
+    Each later path shares a suffix with a higher-ranked one, differs at the step before that, and has the Viterbi
+    prefix up to there (Lawler, 1972).
     """
     states, n = emissions.shape[1], len(paths)
     moves = np.empty((states + 1, states))  # [to, from], with the end as the last row
@@ -211,8 +219,9 @@ def path_spans(
 ) -> tuple[Array, Array]:
     """Return the spans on `path` `(positions,)` as `(spans, 4)`, and their probabilities `(spans,)`.
 
-    A span is its sequence, its start and end in that, and its first state. `has_type` `(states,)` and `continues`
-    `(states, states)` say which states are in a span, and in the same one. The probabilities are from `posteriors`.
+    A row is `(sequence, start, exclusive end, first state)`. `has_type` `(states,)` marks the entity states, and
+    `continues[i, j]` says that state `j` extends the span of `i`. A span's probability is its first state's entry in
+    `marginals` `(positions, states)`, times the later `conditionals` `(positions,)`, each P(state | previous state).
     """
     spans, probabilities, count = np.empty((len(path), 4), np.int64), np.empty(len(path)), 0
     for sequence in range(len(offsets) - 1):

@@ -56,7 +56,10 @@ class InputItem(NamedTuple):
 
 
 class FieldNames(NamedTuple):
-    """The field or column to read, and the one to add, if the output adds one. None takes the default."""
+    """The names of the input and the prediction field. None selects the default.
+
+    With `adds_output`, a JSON record that already has the prediction field is an error.
+    """
 
     text: str | None = None
     output: str | None = None
@@ -149,7 +152,7 @@ def input_format_from_lines(name: str, lines: list[str]) -> str:
 def read_items(
     name: str, blocks: Iterable[list[str]], input_format: str, fields: FieldNames
 ) -> Iterator[list[InputItem]]:
-    """Yield the items that each block of lines completes.
+    """Parse blocks of lines into batches of items. An item that spans blocks comes with the block where it ends.
 
     Args:
         name: The file's name, for messages.

@@ -23,7 +23,7 @@ SentenceList = Sequence[Sequence[str]]
 
 # Words that are tokenized and sorted by length together.
 CHUNK_WORDS = 10_000
-# The pieces in a batch. On a CPU, small batches lose nothing and need less padding.
+# Subword tokens per batch. On a CPU, small batches lose nothing and need less padding.
 _CPU_BATCH_PIECES, _GPU_BATCH_PIECES = 500, 4_000
 _MAX_WINDOW = 512
 
@@ -150,14 +150,14 @@ class PretrainedClassifier:
 
         prior = np.array([1.0 + 0.1 * (label == "O") for label in self.labels], np.float32)
         results = [np.tile(prior / prior.sum(), (len(words), 1)) for words in sentences]
-        # Backwards, so that what stays is a word's first piece in its first window.
+        # In reverse, so that the earliest window wins for a word that is in several.
         for index in reversed(range(len(lengths))):
             pieces = first_pieces(windows.word_ids(index))
             results[window_sentences[index]][list(pieces)] = outputs[index][list(pieces.values())]
         return results
 
     def _optimize(self) -> None:
-        """Switch a transformer on the CPU to 16-bit products, after which it is only for inference."""
+        """Irreversibly cast a transformer on the CPU to bfloat16, or else quantize its linear layers to int16."""
         if not self._is_optimized and self.model.device.type == "cpu" and not is_tagger(self.model):
             if has_bfloat16():
                 self.model.bfloat16()
