@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from typing import Any
 
+from ..data.tagged import ReadOptions
 from ..messages import InputError, get_logger
 from .options import DATA_HELP, add_device_options, add_input_options, load_tagger
 
@@ -37,8 +38,7 @@ def run(args: Namespace) -> None:
         raise InputError(f"--count must be between 1 and {_MAX_COUNT:,}, not {args.count}")
     tagger, labelled = load_tagger(args), []
     for source in args.exclude:
-        from ..data.loading import read_splits
-        from ..data.tagged import ReadOptions
+        from ..data.loading import read_splits  # it needs datasets, which the light install lacks
 
         splits = read_splits(source, ReadOptions(), tagger.splitter)
         labelled += [words for parts in splits.values() for part in parts for words in part.text.words]

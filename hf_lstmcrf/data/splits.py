@@ -131,15 +131,14 @@ def _data_entries(folder: Path) -> list[Path]:
 
 def _documents_in(folder: Path) -> list[Path]:
     """Return a folder's brat or WebAnno documents, whatever their names, and warn of its other files."""
-    entries = _data_entries(folder)
-    if not any(map(_is_document, folder.iterdir())):
+    if not (found := set(filter(_is_document, folder.iterdir()))):
         return []
     # brat nests collections. A nested WebAnno folder would hold one document's versions by several annotators.
-    found = {*filter(_is_document, folder.iterdir()), *folder.rglob("*.ann")}
+    found.update(folder.rglob("*.ann"))
     texts = {path: path.with_suffix(".txt") for path in found if not path.name.startswith(".")}
     documents = [path for path, text in texts.items() if not (text.is_file() and not text.read_bytes().strip())]
     used = {*documents, *(parent for path in documents for parent in path.parents)}
-    if unused := [entry.name for entry in entries if entry not in used]:
+    if unused := [entry.name for entry in _data_entries(folder) if entry not in used]:
         logger.warning("%s: not read, as empty or without annotations: %s", folder, list_names(unused))
     return sorted(documents)
 

@@ -116,12 +116,11 @@ def train_tagger(
 
     with claim_output(output, overwrite, "lstmcrf"), ExitStack() as stack:
         splits, is_held_out = ({}, True) if data is None else _load_splits(data, validation, read_options, recipe.seed)
-        extended = (
-            (base if isinstance(base, Tagger) else Tagger.from_pretrained(base)) if base and keep_labels else None
-        )
-        for name in [name for name in ("validation", "test") if name in splits]:
-            labels = [*label_names(splits["train"]), *(extended.labels if extended else ())]
-            check_labels(splits[name], labels, f"the {name} split")
+        kept_base = None
+        if base and keep_labels:
+            kept_base = base if isinstance(base, Tagger) else Tagger.from_pretrained(base)
+        if splits:
+            _check_held_out_labels(splits, kept_base.labels if kept_base else ())
         repo = prepare_repo(push_to_hub, public, "lstmcrf")
         data_columns = [split[:] for split in splits.values()]
         identity = recipe, augmentation, size, keep_labels, sorted(settings.items()), data_columns
@@ -137,7 +136,8 @@ def train_tagger(
                 closing(Distillation(teacher, corpus, splits, recipe.teacher_words, device, reader))
             )
 
-        rehearsal = extended and Rehearsal(extended, splits, () if teacher else corpus)  # a teacher's text serves too
+        # With a teacher, the text that it labels also rehearses the kept types.
+        rehearsal = kept_base and Rehearsal(kept_base, splits, () if teacher else corpus)
 
         lengths = [*map(len, splits["train"][:]["tokens"] if splits else ())]
         lengths += map(len, distillation.sentences if distillation else ())
@@ -150,7 +150,7 @@ def train_tagger(
             logger.info(f"Resuming from {checkpoint}")
         if base is not None:  # also when resuming, since checkpoints lack the base's document context
             model, tokenizer = adapt_tagger(
-                extended or base, splits["train"], keep_labels=keep_labels, dropout=recipe.dropout
+                kept_base or base, splits["train"], keep_labels=keep_labels, dropout=recipe.dropout
             )
         elif checkpoint is not None:
             resumed = Tagger.from_pretrained(checkpoint)
@@ -278,6 +278,14 @@ def _load_splits(
     if len(labels) < 2:
         raise InputError(f"every training word has the tag {labels.pop()}, so there is nothing to learn")
     return splits, is_held_out
+
+
+def _check_held_out_labels(splits: Mapping[str, Dataset], kept_labels: Sequence[str]) -> None:
+    """Warn of validation and test tags that the model will lack."""
+    labels = [*label_names(splits["train"]), *kept_labels]
+    for name in ("validation", "test"):
+        if name in splits:
+            check_labels(splits[name], labels, f"the {name} split")
 
 
 def _training_arguments(folder: Path, recipe: Recipe, device: str, overrides: dict[str, Any]) -> TrainingArguments:

@@ -23,7 +23,7 @@ from ..sources import name_source
 from ..tagging.tagger import Tagger
 from .callbacks import metric_name
 from .teacher import Teacher
-from .unlabelled import Document, UnlabelledText, Words
+from .unlabelled import Document, UnlabelledText, Words, held_out_sentences
 
 logger = get_logger(__name__)
 
@@ -67,7 +67,7 @@ class Distillation:
         self.teacher, self._corpus, self._has_gold = Teacher(teacher, splits.get("train"), device), corpus, bool(splits)
         self._splits = splits
         self.splitter = splitter_for(splits["train"][:]) if splits else Splitter()
-        held_out = [words for name, split in splits.items() if name != "train" for words in split[:]["tokens"]]
+        held_out = held_out_sentences(splits)
         self._text = UnlabelledText(corpus, self.splitter, held_out, reader)
         if not self._text.words:
             self.close()

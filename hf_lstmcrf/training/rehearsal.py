@@ -16,7 +16,7 @@ from ..messages import InputError, get_logger
 from ..models.schemes import OUTSIDE, find_spans, marks_spans, types_of
 from ..tagging.tagger import Tagger
 from .collator import TaggedRow
-from .unlabelled import UnlabelledText
+from .unlabelled import UnlabelledText, held_out_sentences
 
 logger = get_logger(__name__)
 
@@ -45,8 +45,7 @@ class Rehearsal:
         self._base, self._corpus, self._kept_types = base, corpus, _types_to_keep(base, splits["train"][:])
         self._sentences: list = []
         if corpus:
-            held_out = [words for name, split in splits.items() if name != "train" for words in split[:]["tokens"]]
-            with closing(UnlabelledText(corpus, base.splitter, held_out)) as text:
+            with closing(UnlabelledText(corpus, base.splitter, held_out_sentences(splits))) as text:
                 skip = map(tuple, splits["train"][:]["tokens"])
                 self._sentences = text.best_sentences(_REHEARSAL_WORDS, prefer_names=True, skip=skip)
             if not self._sentences:

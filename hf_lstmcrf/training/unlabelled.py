@@ -4,7 +4,7 @@ import heapq
 import json
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, chain, groupby
 from tempfile import TemporaryFile
 from typing import Any
@@ -108,6 +108,11 @@ class UnlabelledText:
         sentences = (sentence for sentence in chain.from_iterable(self.documents()) if sentence not in skip)
         best = _top(((rank(sentence), [sentence]) for sentence in sentences), words)
         return sorted((document[0] for document in best), key=_hash)  # shuffled, as each epoch takes a slice
+
+
+def held_out_sentences(splits: Mapping[str, Any]) -> list[Sequence[str]]:
+    """Return the sentences of every split but the training split, for `UnlabelledText` to leave out."""
+    return [words for name, split in splits.items() if name != "train" for words in split[:]["tokens"]]
 
 
 def _length(document: Document) -> int:
