@@ -125,7 +125,8 @@ def _data_entries(folder: Path) -> list[Path]:
     companions = {entry.with_suffix(".txt") for entry in entries if entry.suffix in (".conllu", ".ann")}
     for entry in entries:
         if entry.name.endswith("seq.in"):
-            companions |= {entry.with_suffix(".out"), *(other for other in entries if "label" in other.name)}
+            intents = (other for other in entries if "label" in other.name and not other.name.endswith("seq.in"))
+            companions |= {entry.with_suffix(".out"), *intents}
     return sorted(entries - companions)
 
 

@@ -177,3 +177,10 @@ def test_frames_and_lists_as_users_build_them(tmp_path):
     ):
         columns = load_tagged(source)["train"][:]
         assert list(zip(columns["tokens"], columns["tags"], strict=True)) == pairs
+
+
+def test_a_seq_file_with_label_in_its_name_is_data(tmp_path):
+    for name in ("train", "test_labelled"):
+        (tmp_path / f"{name}.seq.in").write_text("Ida ran\n")
+        (tmp_path / f"{name}.seq.out").write_text("B-PER O\n")
+    assert list(load_tagged(tmp_path)) == ["train", "test"]
